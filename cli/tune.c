@@ -32,11 +32,12 @@ static void print_space(const Options *options, const Session *session, const Se
         size_t index = 0;
         const json_t *removal = NULL;
         json_array_foreach(json_object_get(space->summary, "removed"), index, removal) {
-            if (field_has(removal, "line") == are_rules) {
+            const bool has_line = field_has(removal, "line");
+            if ((has_line && !field_has(removal, "twins")) == are_rules) {
                 AUTO_FREE char *by = text_printable(field_text(removal, "by"));
                 AUTO_FREE char *source =
-                    are_rules ? text_format("line %.0f", field_number(removal, "line"))
-                              : text_format("a limit");
+                    has_line ? text_format("line %.0f", field_number(removal, "line"))
+                             : text_format("a limit");
                 printf("%9.0f  %s: %s\n", 0 - field_number(removal, "count"), source, by);
             }
         }

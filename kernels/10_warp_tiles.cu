@@ -6,6 +6,7 @@
 //
 // A block owns BM x BN elements of C and walks K in steps of BK. A warp owns WM x WN, and covers
 // it in WMITER x WNITER passes of LANES_M x LANES_N lanes. A thread owns TM x TN in each pass.
+// Only LANES_N shapes the code, so many values of WNITER, TM and TN give one kernel.
 //
 // gemmlab: param BM 128 in 64 128 256
 // gemmlab: param BN 128 in 64 128 256
@@ -26,6 +27,7 @@
 // gemmlab: require BM * BK % (4 * THREADS) == 0 "the threads share the copy of A evenly"
 // gemmlab: require BK * BN % (4 * THREADS) == 0 "the threads share the copy of B evenly"
 // gemmlab: let PAD = max(4, 32 / (BK / 4))
+// gemmlab: distinct BM BN BK WM WN THREADS LANES_N
 // gemmlab: shared 4 * BK * (BM + BN) + BK * PAD
 // gemmlab: block THREADS
 // gemmlab: grid ceil_div(M, BM) * ceil_div(N, BN)

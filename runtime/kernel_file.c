@@ -174,6 +174,28 @@ static Status read_planner(Reader *reader)
     return FAIL(reader->error, STATUS_REFUSED, "expected one of the built-in planners: %s", names);
 }
 
+static Status read_distinct(Reader *reader)
+{
+    const KernelFile *file = reader->file;
+    do {
+        skip_blanks(reader);
+        const size_t length = expression_name_length(reader->at);
+        AUTO_FREE char *name = text_format("%.*s", (int)length, reader->at);
+        size_t symbol = KERNEL_FILE_SHAPE_SYMBOLS;
+        while (symbol < file->symbol_count && !text_equal(file->symbols[symbol].name, name)) {
+            symbol++;
+        }
+        if (symbol == file->symbol_count || file->symbols[symbol].needs_shape) {
+            return FAIL(reader->error, STATUS_REFUSED,
+                        "expected an earlier param, or a let that needs no shape, at '%.24s'",
+                        reader->at);
+        }
+        reader->directive->names[symbol] = true;
+        reader->at += length;
+    } while (accept(reader, ",") || *reader->at != '\0');
+    return STATUS_OK;
+}
+
 static const struct {
     const char *keyword;
     Status (*read)(Reader *reader);
@@ -189,6 +211,7 @@ static const struct {
     [DIRECTIVE_ENTRY] = {"entry", read_entry, false, "sgemm<TILE>"},
     [DIRECTIVE_NEEDS] = {"needs", read_needs, false, "sm_80 \"cp.async\""},
     [DIRECTIVE_PLANNER] = {"planner", read_planner, false, "real_shapes"},
+    [DIRECTIVE_DISTINCT] = {"distinct", read_distinct, false, "TILE THREADS"},
 };
 
 // Cuts off a trailing comment or semicolon, and refuses what a word processor puts in.
@@ -236,7 +259,7 @@ static Status read_directive(KernelFile *file, char *text, int line, Error *erro
     if (kind == COUNT(GRAMMAR)) {
         return FAIL(error, STATUS_REFUSED,
                     "unknown directive '%.24s': use param, let, require, block, grid, shared, "
-                    "entry, needs or planner",
+                    "entry, needs, planner or distinct",
                     text);
     }
     const Directive *earlier = kernel_file_find(file, (DirectiveKind)kind);

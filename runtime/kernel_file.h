@@ -22,6 +22,7 @@ typedef enum {
     DIRECTIVE_ENTRY,
     DIRECTIVE_NEEDS,
     DIRECTIVE_PLANNER,
+    DIRECTIVE_DISTINCT,
 } DirectiveKind;
 
 typedef struct {
@@ -30,7 +31,8 @@ typedef struct {
     const char *text;   // its expressions, or the entry's name
     const char *reason; // of require and needs
     bool needs_shape;
-    size_t symbol; // that a param or let defines
+    size_t symbol;                       // that a param or let defines
+    bool names[KERNEL_FILE_MAX_SYMBOLS]; // the symbols that distinct lists
     int64_t choices[KERNEL_FILE_MAX_CHOICES];
     size_t choice_count;
     int sm;           // that it needs

@@ -149,6 +149,9 @@ TEST(bad_directives_name_their_line_and_fault)
         {"require 1", "expected a reason"},
         {"require 1 \xE2\x80\x9Cwhy\xE2\x80\x9D", "curly quote"},
         {"needs ampere", "a target such as sm_80"},
+        {"distinct", "expected an earlier param"},
+        {"distinct K", "a let that needs no shape, at 'K'"},
+        {"param T 8 in 8\n// gemmlab: distinct T, TILE", "k.cu:4: expected an earlier param"},
         {"shared 1, 2", "unexpected ', 2'"},
     };
     for (size_t i = 0; i < COUNT(CASES); i++) {

@@ -34,9 +34,34 @@ TEST(the_list_accounts_for_every_combination)
     }
     assert_near(field_number(space, "configurations"), 73728, 0);
     assert_near(field_number(space, "candidates") + removed, 73728, 0);
+    assert_contains(assert_status(GEMMLAB("tune", "11", "--list"), 0)->output,
+                    ": the same kernel as another candidate\n      550  candidates");
     const char *text = assert_status(GEMMLAB("tune", TUNABLE, "--list"), 0)->output;
     assert_contains(text, " -21  line 5: each flaw is tried once\n       11  allowed");
     assert_contains(text, " -1  a limit: the shared memory of a block\n       10  candidates");
+}
+
+static const char *machine_code(const char *stage, const char *set)
+{
+    AUTO(kernel_close) Kernel kernel = {0};
+    AUTO_FREE Settings *settings = memory_zeroed(1, sizeof *settings);
+    Error error;
+    assert_ok(kernel_open(stage, &kernel, &error), error);
+    assert_ok(configuration_parse_settings(set, settings, &error), error);
+    assert_ok(configuration_make(kernel.file, settings, &kernel.configuration, &error), error);
+    assert_ok(binary_compile(&kernel.configuration, 90, &kernel.binary, &error), error);
+    return assert_status(RUN("nvdisasm", "--print-code", kernel.binary.cubin), 0)->output;
+}
+
+TEST(what_a_stages_distinct_line_leaves_out_does_not_change_its_code)
+{
+    static const char *const TWINS[][2] = {
+        {"10", "WNITER=1,TM=8,TN=8"}, {"11", "WNITER=1,TM=8,TN=16"}, {"12", "WNITER=1,TM=8,TN=8"}};
+    for (size_t i = 0; i < COUNT(TWINS); i++) {
+        const char *usual = machine_code(TWINS[i][0], "");
+        assert_contains(usual, "FFMA");
+        assert_true(text_equal(usual, machine_code(TWINS[i][0], TWINS[i][1])));
+    }
 }
 
 TEST(what_cannot_be_tuned_is_refused)
@@ -96,6 +121,9 @@ TEST(the_guide_finds_a_peak_far_sooner_than_chance)
     Error error;
     assert_ok(gpu_by_name("h100", &gpu, &error), error);
     assert_ok(kernel_open("11", &kernel, &error), error);
+    // In this landscape, every parameter matters.
+    Directive *distinct = (Directive *)kernel_file_find(kernel.file, DIRECTIVE_DISTINCT);
+    memset(distinct->names, true, sizeof distinct->names);
     assert_ok(space_make(kernel.file, &NONE, &PROBLEM_DEFAULT, &gpu, (Shard){1, 1}, &space, &error),
               error);
     size_t guided = 0;
@@ -273,6 +301,7 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(the_list_accounts_for_every_combination),
+        CASE(what_a_stages_distinct_line_leaves_out_does_not_change_its_code),
         CASE(what_cannot_be_tuned_is_refused),
         CASE(the_guide_finds_a_peak_far_sooner_than_chance),
         CASE(each_flaw_is_recorded_and_the_search_goes_on),

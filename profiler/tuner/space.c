@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "runtime/executable.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -76,6 +77,23 @@ static Status screen(Kernel *kernel, const Problem *problem, const Gpu *gpu, Lau
     return STATUS_OK;
 }
 
+// True if an earlier configuration agrees with it in all that the `distinct` line names.
+static bool is_twin(const Configuration *configuration, const Directive *distinct, json_t *seen)
+{
+    if (distinct == NULL) {
+        return false;
+    }
+    AUTO_FREE char *key = NULL;
+    for (size_t i = 0; i < configuration->file->symbol_count; i++) {
+        if (distinct->names[i]) {
+            text_join(&key, " ", "%" PRId64, configuration->symbols[i].value);
+        }
+    }
+    const bool is_known = json_object_get(seen, key) != NULL;
+    json_object_set_new(seen, key, json_true());
+    return is_known;
+}
+
 static void add_candidate(SearchSpace *space, int64_t code, const Configuration *configuration,
                           const Problem *problem, const Launch *launch)
 {
@@ -132,7 +150,10 @@ Status space_make(const KernelFile *file, const Settings *held, const Problem *p
 
     int64_t by_line[KERNEL_FILE_MAX_DIRECTIVES] = {0};
     json_auto_t *by_limit = json_object();
+    json_auto_t *seen = json_object();
+    const Directive *distinct = kernel_file_find(file, DIRECTIVE_DISTINCT);
     json_int_t allowed = 0;
+    json_int_t twins = 0;
     json_int_t fitting = 0;
     for (int64_t code = 0; code < combinations; code++) {
         Launch launch;
@@ -140,7 +161,9 @@ Status space_make(const KernelFile *file, const Settings *held, const Problem *p
         decode(space, code, &kernel->configuration);
         const bool fits = screen(kernel, problem, gpu, &launch, &obstacle, error) == STATUS_OK;
         allowed += fits || obstacle.directive == NULL;
-        if (fits && fitting++ % shard.count == shard.index - 1) {
+        if (fits && is_twin(&kernel->configuration, distinct, seen)) {
+            twins++;
+        } else if (fits && fitting++ % shard.count == shard.index - 1) {
             add_candidate(space, code, &kernel->configuration, problem, &launch);
         } else if (!fits && obstacle.directive != NULL) {
             by_line[obstacle.directive - file->directives]++;
@@ -150,9 +173,14 @@ Status space_make(const KernelFile *file, const Settings *held, const Problem *p
         }
     }
     error->message[0] = '\0';
+    json_t *removed = describe_removals(file, by_line, by_limit);
+    if (distinct != NULL) {
+        json_array_append_new(removed, json_pack("{s:i, s:s, s:I, s:b}", "line", distinct->line,
+                                                 "by", "the same kernel as another candidate",
+                                                 "count", twins, "twins", true));
+    }
     space->summary = json_pack("{s:I, s:I, s:I, s:o}", "configurations", (json_int_t)combinations,
-                               "allowed", allowed, "candidates", fitting, "removed",
-                               describe_removals(file, by_line, by_limit));
+                               "allowed", allowed, "candidates", fitting, "removed", removed);
     return STATUS_OK;
 }
 
