@@ -1,4 +1,4 @@
-// The tiles of stage 15, and the launches that prepare its inputs.
+// The tiles of stage 15, and the launch that prepares its inputs.
 #include "core/memory.h"
 #include "kernels/cost.h"
 
@@ -6,7 +6,8 @@ enum {
     BLOCK_ROWS = 128,
     THREADS = 384,
     LINE_BYTES = 4 * WORK_FP16_DEPTH,
-    BARRIER_BYTES = 16
+    BARRIER_BYTES = 16,
+    MOST_CHUNK_STEPS = 32 // three blocks of that size fit on an SM
 };
 
 #define TILE(BN, STAGES, CLUSTER) \
@@ -23,7 +24,7 @@ static Prepared lay_out(Plan *plan, int padded_lines)
 {
     const int64_t lines = padded_lines;
     Prepared prepared = {.padded_lines = padded_lines};
-    prepared.largest = planner_add_workspace(plan, lines * plan->work.slabs * 4);
+    prepared.largest = planner_add_workspace(plan, lines * WORK_LINE_FINDINGS * 4);
     prepared.exponents = planner_add_workspace(plan, lines * 4);
     prepared.halves = planner_add_workspace(plan, lines * plan->work.schedule.steps * LINE_BYTES);
     return prepared;
@@ -33,23 +34,21 @@ static void prepare(Plan *plan, const Gpu *gpu)
 {
     Work *work = &plan->work;
     const Schedule *schedule = &work->schedule;
-    const int64_t patches = planner_ceil_div(schedule->steps, WORK_PATCH / WORK_FP16_DEPTH);
-    const int64_t slab_patches = planner_ceil_div(patches, WORK_MOST_SLABS);
-    work->slab_depth = (int)slab_patches * WORK_PATCH;
-    work->slabs = (int)planner_ceil_div(patches, slab_patches);
+    work->slab_steps = (int)planner_ceil_div(schedule->steps, WORK_SLABS);
+    work->chunk_steps = work->slab_steps < MOST_CHUNK_STEPS ? work->slab_steps : MOST_CHUNK_STEPS;
     work->prepared_a = lay_out(plan, schedule->tiles_down * schedule->tile_rows);
     work->prepared_b = lay_out(plan, schedule->tiles_across * schedule->tile_cols);
 
     const int64_t lines = (int64_t)work->prepared_a.padded_lines + work->prepared_b.padded_lines;
-    const int64_t depths[] = {work->slabs, patches};
-    for (size_t i = 0; i < COUNT(depths); i++) {
-        planner_add_step(
-            plan, PLANNER_FP16_SPLIT.preparing_entries[i],
-            (Launch){{lines / WORK_PATCH * depths[i], 1, 1}, {WORK_HELPER_THREADS, 1, 1}, 0});
-    }
+    const int64_t pitch = work->chunk_steps * WORK_FP16_DEPTH + WORK_STRIP_PAD;
+    planner_add_step(plan, PLANNER_FP16_SPLIT.preparing_entry,
+                     (Launch){{lines / WORK_STRIP_LINES * WORK_SLABS, 1, 1},
+                              {WORK_HELPER_THREADS, 1, 1},
+                              WORK_STRIP_LINES * pitch * 4});
     const double given_bytes = 4.0 * ((double)work->a.lines + work->b.lines) * work->k;
-    plan->expected_ns += cost_transfer_ns(given_bytes, gpu) +
-                         cost_transfer_ns(given_bytes + 4.0 * (double)lines * work->k, gpu);
+    const double readings = 2 - (double)work->chunk_steps / work->slab_steps;
+    plan->expected_ns +=
+        cost_transfer_ns(readings * given_bytes + 4.0 * (double)lines * work->k, gpu);
 }
 
 const Planner PLANNER_FP16_SPLIT = {
@@ -62,5 +61,5 @@ const Planner PLANNER_FP16_SPLIT = {
     .is_persistent = true,
     .longest_skinny_sum = 4096,
     .prepare = prepare,
-    .preparing_entries = {"find_largest<>", "split_fp16<>"},
+    .preparing_entry = "split_fp16<>",
 };

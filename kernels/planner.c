@@ -14,6 +14,7 @@ enum {
     SKINNY_SIDE = 128,
     SMALL_C_PER_SM = 2 * 128 * 256, // two waves of large tiles
     SHORT_SUM = 2048,
+    LEAST_FORCED_SPLITS = 2,
     MOST_FORCED_SPLITS = 8,
     WORKSPACE_ALIGNMENT = 1024,
     // From this many elements on, wide accesses matter more to add_parts than many threads do.
@@ -67,8 +68,8 @@ void planner_list_entries(const Planner *planner, void (*visit)(const char *entr
             }
         }
     }
-    for (size_t i = 0; i < COUNT(planner->preparing_entries) && planner->prepare != NULL; i++) {
-        visit(planner->preparing_entries[i], context);
+    if (planner->prepare != NULL) {
+        visit(planner->preparing_entry, context);
     }
     for (size_t i = 0; i < COUNT(PLANNER_ADD_PARTS); i++) {
         visit(PLANNER_ADD_PARTS[i], context);
@@ -183,8 +184,10 @@ static int64_t longest_sum(const Search *search, const Work *call, const Tile *t
     const bool is_small =
         (int64_t)call->a.lines * call->b.lines < (int64_t)search->gpu->sm_count * SMALL_C_PER_SM;
     const double of_skinny = limit > 0 && is_skinny ? limit : INT32_MAX;
-    const double of_small =
-        limit > 0 && is_small ? fmax(SHORT_SUM, (double)call->k / MOST_FORCED_SPLITS) : INT32_MAX;
+    const double part = fmin(SHORT_SUM, (double)call->k / LEAST_FORCED_SPLITS);
+    const double of_small = limit > 0 && is_small && call->k > SHORT_SUM
+                                ? fmax(part, (double)call->k / MOST_FORCED_SPLITS)
+                                : INT32_MAX;
     return (int64_t)ceil(fmin(of_skinny, of_small) / tile->depth);
 }
 

@@ -37,7 +37,7 @@ typedef struct {
     int longest_skinny_sum;
     // Adds the launches before the product, and their workspace and time. May be NULL.
     void (*prepare)(Plan *plan, const Gpu *gpu);
-    const char *preparing_entries[2];
+    const char *preparing_entry;
 } Planner;
 
 enum {

@@ -34,7 +34,7 @@ typedef struct {
 
 // Where stage 15 keeps what it makes of one input, in bytes from the start of the workspace.
 typedef struct {
-    int64_t largest;   // for each line and each slab of K, the largest magnitude
+    int64_t largest;   // for each line, the largest magnitudes that its threads have found
     int64_t exponents; // for each line, the power of two that was taken out of it
     int64_t halves;    // the FP16 parts
     int padded_lines;
@@ -47,7 +47,7 @@ typedef struct {
     Schedule schedule;
     char *workspace; // the parts come first
     Prepared prepared_a, prepared_b;
-    int slabs, slab_depth;
+    int slab_steps, chunk_steps;
 } Work;
 
 enum {
@@ -56,6 +56,9 @@ enum {
     WORK_FFMA_PAD = 4,         // elements after a row of a tile in shared memory
     WORK_MMA_PAD = 8,          // the same, and half as many where k runs along the row
     WORK_FP16_DEPTH = 32,      // of a step of stage 15
-    WORK_PATCH = 64,           // the side of what a block turns into FP16
-    WORK_MOST_SLABS = 16,
+    WORK_STRIP_LINES = 16,     // that a cluster turns into FP16
+    WORK_STRIP_PAD = 4,        // elements after each of them in shared memory
+    WORK_SLABS = 8,            // of K, one for each block of that cluster
+    WORK_LINE_FINDINGS =
+        WORK_SLABS * WORK_HELPER_THREADS / (WORK_FP16_DEPTH / 4 * WORK_STRIP_LINES),
 };
