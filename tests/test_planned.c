@@ -187,7 +187,7 @@ TEST(the_tensor_stages_have_no_more_error_than_cublas_on_a_gpu)
     need_hopper();
     const char *shapes = support_write("s.csv", "m,n,k\n1024,1024,1024\n1024,1024,32768\n"
                                                 "2048,2049,4093\n300,300,300\n16,1024,4096\n"
-                                                "256,256,65536\n1,512,100000\n");
+                                                "256,256,65536\n1,512,100000\n1500,1024,2816\n");
     for (size_t fill = 0; fill < COUNT(HONEST_FILLS); fill++) {
         const json_t *results =
             field_get(support_json(assert_status(GEMMLAB("bench", "14", "15", "--shapes", shapes,
@@ -195,7 +195,7 @@ TEST(the_tensor_stages_have_no_more_error_than_cublas_on_a_gpu)
                                                          "--time-limit", "0.01", "--json"),
                                                  0)),
                       "results");
-        assert_int_equal(json_array_size(results), 2 * 7);
+        assert_int_equal(json_array_size(results), 2 * 8);
         for (size_t i = 0; i < json_array_size(results); i++) {
             const json_t *result = json_array_get(results, i);
             const double of_cublas = field_number(result, "cublas_error");
