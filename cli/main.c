@@ -46,7 +46,7 @@ static const Command COMMANDS[] = {
     {"compare", "DIR_A DIR_B", 2, 2, OPTION(THRESHOLD) | OPTION(JSON), command_compare,
      "Say what changed between two runs, in markdown", "before after --threshold 3"},
     {"report", "DIR", 1, 1, OPTION(JSON) | OPTION(CSV), command_report,
-     "Render a folder's records again, or print them as CSV", "reports/h200"},
+     "Render a folder's records again, or print them as CSV", "reports/h100"},
     {"list", "", 0, 0, OPTION(JSON), command_list, "Show the ladder's stages", "--json"},
     {"doctor", "", 0, 0, OPTION(DEVICE) | OPTION(JSON), command_doctor,
      "Show what this machine has and lacks", "--device 1"},

@@ -10,9 +10,10 @@ Status counters_probe(Error *error);
 // `counters` by name. Those that the chip does not have are left out.
 Status counters_read_hardware(const Trial *trial, json_t *counters, Error *error);
 
-// Runs it once with instrumented code, and adds the METRIC_SASS_PREFIX counters. This works once
-// in a process, so it retires the worker.
-Status counters_read_instructions(const Trial *trial, json_t *counters, Error *error);
+// Runs the method's `counted_step` with instrumented code, and adds the METRIC_SASS_PREFIX counters
+// and how many functions they cover. This works once in a process, so it retires the worker.
+Status counters_read_instructions(const Trial *trial, json_t *counters, int *functions,
+                                  Error *error);
 
 // Splits the metric table's counters by whether a chip such as "GH100" has them. Needs no GPU.
 Status counters_known_on_chip(const char *chip, json_t *known, json_t *unknown, Error *error);

@@ -22,7 +22,7 @@ void group_trial_close(GroupTrial *group)
 
 // Planning comes out as it did in the parent, which compiled `functions` for it.
 Status group_trial_launch(const Task *task, const GroupTrial *group, const CUfunction functions[],
-                          uint64_t workspace, Error *error)
+                          uint64_t workspace, int only_step, Error *error)
 {
     AUTO(group_call_free)
     GroupCall call = group_call_make(&task->problem, group->pointers_on_device);
@@ -36,12 +36,12 @@ Status group_trial_launch(const Task *task, const GroupTrial *group, const CUfun
     for (int64_t i = 0; i < group_planner_count_parcels(&plan); i++) {
         Parcel parcel;
         group_planner_pack(&plan, tables, workspace, i, &parcel);
-        TRY(driver_launch_step(functions[GROUP_STEP_UPLOAD], &plan.steps[GROUP_STEP_UPLOAD],
-                               (void *[]){&parcel}, error));
+        TRY(driver_launch_step(functions, &plan, GROUP_STEP_UPLOAD, only_step, (void *[]){&parcel},
+                               error));
     }
     GroupWork work = group_planner_bind(&plan, workspace);
-    return driver_launch_step(functions[GROUP_STEP_PRODUCT], &plan.steps[GROUP_STEP_PRODUCT],
-                              (void *[]){&work}, error);
+    return driver_launch_step(functions, &plan, GROUP_STEP_PRODUCT, only_step, (void *[]){&work},
+                              error);
 }
 
 Status group_trial_launch_cublas(const Task *task, const GroupTrial *group, bool in_one_call,

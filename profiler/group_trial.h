@@ -14,7 +14,7 @@ Status group_trial_open(const Task *task, Addresses addresses, GroupTrial *group
 void group_trial_close(GroupTrial *group);
 
 Status group_trial_launch(const Task *task, const GroupTrial *group, const CUfunction functions[],
-                          uint64_t workspace, Error *error);
+                          uint64_t workspace, int only_step, Error *error);
 
 // One cublasSgemmGroupedBatched, or else a cublasSgemm for each member.
 Status group_trial_launch_cublas(const Task *task, const GroupTrial *group, bool in_one_call,

@@ -166,7 +166,10 @@ static Status describe_resources(const Trial *trial, json_t *result, Error *erro
     Resources resources = executable->binaries[executable->plan.main_step].resources;
     if (task->is_cublas) {
         TRY(cublas_start(error));
-        TRY(cublas_inspect(&task->problem, trial_addresses(trial), &launch, &resources, error));
+        int launches = 0;
+        TRY(cublas_inspect(&task->problem, trial_addresses(trial), &launch, &resources, &launches,
+                           error));
+        field_set_number(result, "cublas_launches", launches);
     }
     json_object_set_new(result, "resources", occupancy_describe(&driver.gpu, &launch, &resources));
     return STATUS_OK;
@@ -189,7 +192,11 @@ Status job_hardware_counters(const void *task, json_t *result, Error *error)
 
 static Status read_instructions(const Trial *trial, json_t *result, Error *error)
 {
-    return counters_read_instructions(trial, part(result, "counters"), error);
+    int functions = 0;
+    TRY(counters_read_instructions(trial, part(result, "counters"), &functions, error));
+    field_set_number(result, "functions", functions);
+    field_set_number(result, "steps", trial->task->executable.plan.step_count);
+    return STATUS_OK;
 }
 
 Status job_instruction_counters(const void *task, json_t *result, Error *error)

@@ -18,7 +18,7 @@ Status job_probe_counters(const void *task, json_t *result, Error *error);
 Status job_ceilings(const void *task, json_t *result, Error *error);  // ceilings
 Status job_check(const void *task, json_t *result, Error *error);     // check
 Status job_time(const void *task, json_t *result, Error *error);      // check, timing
-Status job_resources(const void *task, json_t *result, Error *error); // resources
+Status job_resources(const void *task, json_t *result, Error *error); // resources, cublas_launches
 
 // check, timing: it checks the kernel only once, and cuBLAS not at all.
 Status job_time_quickly(const void *task, json_t *result, Error *error);
@@ -29,5 +29,7 @@ Status job_time_walk(const void *task, json_t *result, Error *error);
 // tf32: the speed and the error of cuBLAS when it may round its inputs, as a contrast.
 Status job_tf32(const void *task, json_t *result, Error *error);
 
-Status job_hardware_counters(const void *task, json_t *result, Error *error);    // counters
-Status job_instruction_counters(const void *task, json_t *result, Error *error); // counters
+Status job_hardware_counters(const void *task, json_t *result, Error *error); // counters
+
+// counters of one step of the plan, functions (how many they cover), steps (how many there are)
+Status job_instruction_counters(const void *task, json_t *result, Error *error);

@@ -1,11 +1,11 @@
 #include "profiler/profile.h"
 
 #include "core/field.h"
-#include "core/metrics.h"
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
 #include "profiler/awkward.h"
+#include "profiler/counting.h"
 #include "profiler/jobs.h"
 
 #include <time.h>
@@ -198,7 +198,7 @@ static void add_scheduling(Session *session, const Kernel *kernel, json_t *recor
     }
 }
 
-static void add_counters(Session *session, Job job, const char *activity, json_t *records)
+static void add_counters(Session *session, Counting count, const char *activity, json_t *records)
 {
     for (size_t i = 0; i < session->count; i++) {
         json_t *record = json_array_get(records, i);
@@ -207,10 +207,8 @@ static void add_counters(Session *session, Job job, const char *activity, json_t
         }
         announce(session, i, activity);
         Error error;
-        if (add(session, job, &session->entrants[i].kernel, record, &error) == STATUS_OK) {
-            json_object_set_new(record, "metrics",
-                                metrics_derive(json_object_get(record, "counters")));
-        } else {
+        const Problem problem = record_problem(record);
+        if (count(session, &session->entrants[i].kernel, &problem, record, &error) != STATUS_OK) {
             field_set_text(record, "counters_missing", error.message);
         }
     }
@@ -253,6 +251,6 @@ void profile_explain(Session *session, const Sizes *sizes, json_t *records)
         }
     }
     // Counters come after all timing: CUPTI stays attached to the worker, and slows its launches.
-    add_counters(session, job_hardware_counters, "reading the counters of", records);
-    add_counters(session, job_instruction_counters, "counting the bank conflicts of", records);
+    add_counters(session, counting_hardware, "reading the counters of", records);
+    add_counters(session, counting_instructions, "counting the bank conflicts of", records);
 }

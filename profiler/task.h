@@ -22,6 +22,7 @@ typedef struct {
     double time_limit_s;       // for sampling one kernel on one problem
     int deadline_s;            // for one checked launch; 0 to have it follow from the problem
     int64_t instruction_limit; // the same on the CPU, in warp instructions of one block
+    int counted_step;          // of the plan, for job_instruction_counters
 } Method;
 
 #define METHOD_DEFAULT ((Method){.fill = FILL_UNIFORM, .seed = 1, .time_limit_s = 3})

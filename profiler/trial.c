@@ -127,21 +127,12 @@ Addresses trial_addresses(const Trial *trial)
                        (uint64_t)trial->operands.c.data, (uint64_t)trial->workspace.data};
 }
 
-Status trial_launch(const Trial *trial, Contender contender, Error *error)
+static Status launch_plan(const Trial *trial, int only_step, Error *error)
 {
     const Task *task = trial->task;
-    const bool is_own = contender == CONTENDER_KERNEL;
-    if (!is_own || task->is_cublas) {
-        TRY(cublas_start(error));
-        return task->problem.group != NULL
-                   ? group_trial_launch_cublas(task, &trial->group,
-                                               contender == CONTENDER_CUBLAS_GROUPED, error)
-                   : cublas_multiply(&task->problem, trial_addresses(trial),
-                                     is_own && task->allows_tf32, error);
-    }
     if (task->problem.group != NULL) {
         return group_trial_launch(task, &trial->group, trial->functions,
-                                  trial_addresses(trial).workspace, error);
+                                  trial_addresses(trial).workspace, only_step, error);
     }
     const Plan *plan = &task->executable.plan;
     Work work = plan_bind(plan, trial_addresses(trial));
@@ -149,10 +140,31 @@ Status trial_launch(const Trial *trial, Contender contender, Error *error)
     void *eight[] = {&plain.m, &plain.n, &plain.k,    &plain.alpha,
                      &plain.a, &plain.b, &plain.beta, &plain.c};
     for (int i = 0; i < plan->step_count; i++) {
-        TRY(driver_launch_step(trial->functions[i], &plan->steps[i],
+        TRY(driver_launch_step(trial->functions, plan, i, only_step,
                                plan->takes_work ? (void *[]){&work} : eight, error));
     }
     return STATUS_OK;
+}
+
+Status trial_launch(const Trial *trial, Contender contender, Error *error)
+{
+    const Task *task = trial->task;
+    const bool is_own = contender == CONTENDER_KERNEL;
+    if (is_own && !task->is_cublas) {
+        return launch_plan(trial, DRIVER_EVERY_STEP, error);
+    }
+    TRY(cublas_start(error));
+    return task->problem.group != NULL
+               ? group_trial_launch_cublas(task, &trial->group,
+                                           contender == CONTENDER_CUBLAS_GROUPED, error)
+               : cublas_multiply(&task->problem, trial_addresses(trial),
+                                 is_own && task->allows_tf32, error);
+}
+
+Status trial_launch_step(const Trial *trial, int step, Error *error)
+{
+    return trial->task->is_cublas ? trial_launch(trial, CONTENDER_KERNEL, error)
+                                  : launch_plan(trial, step, error);
 }
 
 // Reading leaves L2 full of clean lines. After writing, the kernel would pay for their write-back.

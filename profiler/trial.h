@@ -40,6 +40,9 @@ static inline Contender trial_last_contender(const Trial *trial)
 Status trial_reset(const Trial *trial, Error *error); // C and the workspace
 Status trial_launch(const Trial *trial, Contender contender, Error *error);
 
+// Queues one step of the kernel's plan, which does not start early. cuBLAS is one step.
+Status trial_launch_step(const Trial *trial, int step, Error *error);
+
 // Queues what comes before each measured launch: a fresh C if it is read, and the cache policy.
 Status trial_prepare(const Trial *trial, Error *error);
 

@@ -108,18 +108,21 @@ Status cublas_multiply(const Problem *problem, Addresses addresses, bool allows_
                        (int)problem_stride(problem, MATRIX_C));
 }
 
-static Status find_main_launch(CUgraph graph, Launch *launch, Resources *resources, Error *error)
+static Status find_main_launch(CUgraph graph, Launch *launch, Resources *resources, int *launches,
+                               Error *error)
 {
     CUgraphNode nodes[MAX_LAUNCHES];
     size_t count = COUNT(nodes);
     TRY(DRIVER_CALL(error, cuGraphGetNodes, graph, nodes, &count));
     // The product has more registers than a reduction or a scaling that comes with it.
     *resources = (Resources){.spill_bytes = -1};
+    *launches = 0;
     for (size_t i = 0; i < count; i++) {
         CUDA_KERNEL_NODE_PARAMS node = {0};
         if (driver.api.cuGraphKernelNodeGetParams(nodes[i], &node) != CUDA_SUCCESS) {
             continue; // not a kernel
         }
+        ++*launches;
         if (node.func == NULL) {
             TRY(DRIVER_CALL(error, cuKernelGetFunction, &node.func, node.kern));
         }
@@ -140,14 +143,14 @@ static Status find_main_launch(CUgraph graph, Launch *launch, Resources *resourc
 }
 
 Status cublas_inspect(const Problem *problem, Addresses addresses, Launch *launch,
-                      Resources *resources, Error *error)
+                      Resources *resources, int *launches, Error *error)
 {
     CUgraph graph = NULL;
     TRY(DRIVER_CALL(error, cuStreamBeginCapture, driver.stream, CU_STREAM_CAPTURE_MODE_RELAXED));
     Status status = cublas_multiply(problem, addresses, false, error);
     TRY(DRIVER_CALL(error, cuStreamEndCapture, driver.stream, &graph));
     if (status == STATUS_OK) {
-        status = find_main_launch(graph, launch, resources, error);
+        status = find_main_launch(graph, launch, resources, launches, error);
     }
     driver.api.cuGraphDestroy(graph);
     return status;

@@ -13,6 +13,7 @@ Status cublas_multiply(const Problem *problem, Addresses addresses, bool allows_
 
 Status cublas_multiply_group(const CublasGroup *group, Error *error);
 
-// Finds the main launch that cuBLAS would make for the problem, without running it.
+// Finds the main launch that cuBLAS would make for the problem, and counts all, without running
+// any.
 Status cublas_inspect(const Problem *problem, Addresses addresses, Launch *launch,
-                      Resources *resources, Error *error);
+                      Resources *resources, int *launches, Error *error);

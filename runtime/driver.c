@@ -109,16 +109,27 @@ Status driver_function(const char *cubin, const char *name, CUfunction *function
     return DRIVER_CALL(error, cuModuleGetFunction, function, found->module, name);
 }
 
-Status driver_launch(CUfunction function, const Launch *launch, void *arguments[], Error *error)
-{
-    return driver_launch_step(function, &(PlanStep){.launch = *launch}, arguments, error);
-}
-
-Status driver_launch_step(CUfunction function, const PlanStep *step, void *arguments[],
+static Status launch_step(CUfunction function, const PlanStep *step, void *arguments[],
                           Error *error)
 {
     const CUlaunchConfig config = attributes_of_launch(step, driver.stream);
     return DRIVER_CALL(error, cuLaunchKernelEx, &config, function, arguments, NULL);
+}
+
+Status driver_launch(CUfunction function, const Launch *launch, void *arguments[], Error *error)
+{
+    return launch_step(function, &(PlanStep){.launch = *launch}, arguments, error);
+}
+
+Status driver_launch_step(const CUfunction functions[], const Plan *plan, int step, int only_step,
+                          void *arguments[], Error *error)
+{
+    if (only_step == DRIVER_EVERY_STEP) {
+        return launch_step(functions[step], &plan->steps[step], arguments, error);
+    }
+    return step == only_step
+               ? driver_launch(functions[step], &plan->steps[step].launch, arguments, error)
+               : STATUS_OK;
 }
 
 Status driver_wait(Error *error)

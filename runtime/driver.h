@@ -54,7 +54,13 @@ Status driver_start(Error *error);
 Status driver_function(const char *cubin, const char *name, CUfunction *function, Error *error);
 
 Status driver_launch(CUfunction function, const Launch *launch, void *arguments[], Error *error);
-Status driver_launch_step(CUfunction function, const PlanStep *step, void *arguments[],
-                          Error *error);
+
+enum {
+    DRIVER_EVERY_STEP = -1
+};
+
+// Unless `only_step` is DRIVER_EVERY_STEP, other steps are left out, and none starts early.
+Status driver_launch_step(const CUfunction functions[], const Plan *plan, int step, int only_step,
+                          void *arguments[], Error *error);
 Status driver_wait(Error *error);
 void driver_free(CUdeviceptr *memory);

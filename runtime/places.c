@@ -3,14 +3,19 @@
 #include "core/text.h"
 
 #include <libgen.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 char *places_own(const char *relative)
 {
-    AUTO_FREE char *program = memory_require(realpath("/proc/self/exe", NULL));
-    AUTO_FREE char *above = text_format("%s/%s", dirname(program), GEMMLAB_ROOT_FROM_PROGRAM);
-    AUTO_FREE char *root = memory_require(realpath(above, NULL));
-    return text_format("%s/%s", root, relative);
+    // The link still names the right folder after a rebuild has replaced the running program.
+    char program[PATH_MAX] = "";
+    const bool is_known = readlink("/proc/self/exe", program, sizeof program - 1) > 0;
+    AUTO_FREE char *above =
+        text_format("%s/%s", is_known ? dirname(program) : ".", GEMMLAB_ROOT_FROM_PROGRAM);
+    AUTO_FREE char *root = realpath(above, NULL);
+    return text_format("%s/%s", root != NULL ? root : above, relative);
 }
 
 char *places_cache(void)

@@ -3,7 +3,7 @@
 
 #define ANALYZE(...) \
     field_get(support_json( \
-                  assert_status(GEMMLAB("analyze", __VA_ARGS__, "--gpu", "h200", "--json"), 0)), \
+                  assert_status(GEMMLAB("analyze", __VA_ARGS__, "--gpu", "h100", "--json"), 0)), \
               "static")
 
 static const json_t *find_line(const json_t *analysis, const char *file, const char *source)
@@ -77,7 +77,7 @@ TEST(predictions_hold_against_the_committed_measurements)
     support_program = "build/gemmlab";
     for (size_t i = 0; i < COUNT(STAGES); i++) {
         const json_t *measured =
-            support_read_json(FORMAT("reports/h200/records/%s.json", STAGES[i]));
+            support_read_json(FORMAT("reports/h100/records/%s.json", STAGES[i]));
         const json_t *analysis = ANALYZE(STAGES[i]);
         assert_near(field_number(measured, "timing.gflops") /
                         field_number(analysis, "predicted_gflops"),

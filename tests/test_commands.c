@@ -150,6 +150,29 @@ TEST(without_instruction_counts_conflicts_are_absent_not_zero)
     assert_false(field_has(record("01_naive"), "metrics.shared_load_conflicts"));
 }
 
+TEST(instruction_counts_cover_every_launch_or_are_absent)
+{
+    support_use_fake_gpu();
+    setenv("FAKE_SPLIT_K", "1", 1);
+    const ProcessResult *run =
+        GEMMLAB("profile", "13", "--shape", "32x32x256", "--set", "SPLITS=2", "--time-limit",
+                "0.02", "--sizes", "none", "--out", support_path("out"), "--json");
+    assert_contains(assert_status(run, 0)->errors, "only 1 of cuBLAS's 2 launches");
+    assert_near(field_number(support_first_result(run), "metrics.shared_load_conflicts"), 2 * 6, 0);
+    const json_t *cublas = support_read_json(support_path("out/records/00_cublas-32x32x256.json"));
+    assert_true(field_has(cublas, "metrics.issue_busy"));
+    assert_false(field_has(cublas, "metrics.shared_load_conflicts"));
+}
+
+TEST(it_finds_its_files_after_a_rebuild_has_replaced_it)
+{
+    static const char REPLACED[] =
+        "copy=$(mktemp \"$0.XXXXXX\") && cp -p \"$0\" \"$copy\" && exec 3<\"$copy\" && "
+        "rm \"$copy\" && exec /proc/self/fd/3 list";
+    assert_contains(assert_status(RUN("sh", "-c", REPLACED, "build/gemmlab"), 0)->output,
+                    "Double buffering");
+}
+
 TEST(failures_of_the_driver_get_one_message_and_write_nothing)
 {
     static const struct {
@@ -274,6 +297,8 @@ int main(void)
         CASE(each_configuration_and_file_keeps_its_own_record),
         CASE(without_counters_the_rest_arrives_with_cause_and_remedy),
         CASE(without_instruction_counts_conflicts_are_absent_not_zero),
+        CASE(instruction_counts_cover_every_launch_or_are_absent),
+        CASE(it_finds_its_files_after_a_rebuild_has_replaced_it),
         CASE(failures_of_the_driver_get_one_message_and_write_nothing),
         CASE(what_the_gpu_cannot_do_is_refused),
         CASE(a_stage_that_needs_a_newer_gpu_is_skipped),

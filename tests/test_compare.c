@@ -1,7 +1,7 @@
 // `compare`, the table as CSV, and two runs in one folder.
 #include "tests/support.h"
 
-static const char COMMITTED[] = "reports/h200";
+static const char COMMITTED[] = "reports/h100";
 
 static json_t *load(const char *id)
 {
@@ -27,7 +27,7 @@ TEST(a_run_equals_itself)
 {
     const char *page =
         assert_status(GEMMLAB("compare", COMMITTED, COMMITTED, "--threshold", "0"), 0)->output;
-    assert_contains(page, "Of 13 compared, 0 got worse");
+    assert_contains(page, "Of 17 compared, 0 got worse");
     assert_lacks(page, "\n## ");
 }
 
@@ -118,7 +118,8 @@ TEST(the_table_is_exported_with_names_as_text)
     const char *csv = assert_status(GEMMLAB("report", support_path("b"), "--csv"), 0)->output;
     assert_contains(
         csv, "kernel,set,arithmetic,m,n,k,alpha,beta,transa,transb,pad,offset,group,gpu,gflops,");
-    assert_contains(csv, "\n\"'=a,\"\"b\"\"\",,,4096,4096,4096,1,0,,,,,,NVIDIA H200,12.5,");
+    assert_contains(csv,
+                    "\n\"'=a,\"\"b\"\"\",,,4096,4096,4096,1,0,,,,,,NVIDIA H100 80GB HBM3,12.5,");
     assert_false(support_exists(support_path("b/README.md")));
 }
 

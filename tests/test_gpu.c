@@ -187,6 +187,20 @@ TEST(static_counts_equal_the_counters)
     }
 }
 
+// Stage 13 reads shared memory in its first launch, and the grouped stage in its last.
+TEST(every_launch_of_a_call_is_counted)
+{
+    support_need_counters();
+    const json_t *split = profile("13", MIXED_SHAPE, "SPLITS=2");
+    assert_true(field_has(split, "metrics.global_load_width")); // only add_parts has plain loads
+    const json_t *results[] = {split, profile("grouped", MIXED_SHAPE, "")};
+    for (size_t i = 0; i < COUNT(results); i++) {
+        assert_near(field_number(results[i], "metrics.shared_load_wavefronts") /
+                        field_number(results[i], "static.metrics.shared_load_wavefronts"),
+                    1, 0.01);
+    }
+}
+
 // The value that ends the metric's line in ncu's table.
 static double ncu_value(const char *table, const char *metric)
 {
@@ -234,6 +248,7 @@ int main(void)
         CASE(stage_7_removes_the_load_conflicts_and_stage_8_the_rest),
         CASE(the_cpu_gives_the_same_bits_as_the_gpu),
         CASE(static_counts_equal_the_counters),
+        CASE(every_launch_of_a_call_is_counted),
         CASE(counters_agree_with_nsight_compute),
     };
     return RUN_CASES(cases);

@@ -191,6 +191,7 @@ TEST(it_is_timed_against_the_faster_way_of_cublas)
     assert_near(field_number(result, "vs_cublas"),
                 loop_ns / field_number(result, "timing.kernel.median_ns"), 1e-6);
     assert_int_equal(json_array_size(field_get(result, "scheduling")), 2);
+    assert_near(field_number(result, "metrics.shared_load_conflicts"), 2 * 6, 0); // two steps
     assert_int_equal(json_array_size(field_get(result, "warnings")), 0);
     assert_contains(
         assert_status(RUN("sh", "-c", "cat \"$0\"/16*.md", support_path("out")), 0)->output,

@@ -4,7 +4,7 @@
 #include "core/files.h"
 #include "tests/support.h"
 
-static const char COMMITTED[] = "reports/h200";
+static const char COMMITTED[] = "reports/h100";
 
 static void copy_report(void)
 {
@@ -46,12 +46,14 @@ static void assert_renders_the_same(const char *folder)
     Error error;
     files_remove_tree(support_path("r"));
     assert_status(RUN("mkdir", support_path("r")), 0);
-    assert_status(RUN("cp", "-r", FORMAT("%s/records", folder), support_path("r")), 0);
+    assert_status(RUN("cp", "-r", FORMAT("%s/records", folder), FORMAT("%s/tuning", folder),
+                      support_path("r")),
+                  0);
     assert_string_equal(assert_status(render(), 0)->errors, "");
     assert_ok(files_list(support_path("r"), "", &files, &error), error);
     for (int i = 0; i < files.count; i++) {
         const char *name = files.entries[i]->d_name;
-        if (!text_equal(name, "records")) {
+        if (!text_equal(name, "records") && !text_equal(name, "tuning")) {
             const char *committed = support_read(FORMAT("%s/%s", folder, name));
             const bool whole = same_gnuplot(committed, rendered(name));
             assert_contains(committed,
@@ -60,24 +62,23 @@ static void assert_renders_the_same(const char *folder)
     }
 }
 
-TEST(the_committed_reports_cover_the_ladder_and_render_the_same_elsewhere)
+TEST(the_committed_report_covers_the_ladder_and_renders_the_same_elsewhere)
 {
-    static const char *const FOLDERS[] = {"reports/h100", COMMITTED};
     support_need_program("gnuplot");
-    const char *overviews = "";
-    for (size_t i = 0; i < COUNT(FOLDERS); i++) {
-        assert_renders_the_same(FOLDERS[i]);
-        overviews = FORMAT("%s%s", overviews, rendered("README.md"));
-    }
+    assert_renders_the_same(COMMITTED);
     const json_t *stages = field_get(support_json(GEMMLAB("list", "--json")), "stages");
     for (size_t i = 0; i < json_array_size(stages); i++) {
-        const char *name = field_text(json_array_get(stages, i), "name");
-        const bool is_said_to_be_unmeasured =
-            text_equal(name, "16_grouped") &&
-            strstr(support_read("docs/groups.md"), "has no measured speed") != NULL;
-        assert_int_equal(strstr(overviews, FORMAT("[%s](", name)) == NULL,
-                         is_said_to_be_unmeasured);
+        assert_contains(rendered("README.md"),
+                        FORMAT("[%s](", field_text(json_array_get(stages, i), "name")));
     }
+}
+
+TEST(records_of_format_1_open)
+{
+    assert_status(RUN("cp", "-r", "tests/data/records_format_1", support_path("r")), 0);
+    assert_status(render(), 0);
+    assert_contains(rendered("06_vectorized.md"), "**40.2 TFLOP/s, 0.785 times cuBLAS FP32**");
+    assert_contains(rendered("06_vectorized.md"), "| Shared load conflicts | 268 M | 0 |");
 }
 
 TEST(the_findings_lead_from_each_stage_to_the_next)
@@ -224,7 +225,8 @@ TEST(a_file_that_gemmlab_did_not_write_is_never_replaced)
 int main(void)
 {
     const struct CMUnitTest cases[] = {
-        CASE(the_committed_reports_cover_the_ladder_and_render_the_same_elsewhere),
+        CASE(the_committed_report_covers_the_ladder_and_renders_the_same_elsewhere),
+        CASE(records_of_format_1_open),
         CASE(the_findings_lead_from_each_stage_to_the_next),
         CASE(the_findings_follow_the_numbers_and_not_the_name),
         CASE(a_slower_stage_is_said_to_be_slower_with_the_evidence),

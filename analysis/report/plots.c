@@ -254,11 +254,13 @@ static void write_sizes(const json_t *records, char **script)
     write_label_heights(heights, count, script);
 }
 
-// The strict stages before 13 all sum in one order, so their points would only crowd the plot.
+// The strict stages before 13 all sum in one order, so their points would only crowd the plot. A
+// group's point would stand alone.
 static bool has_error(const json_t *record)
 {
     return has_speed(record) && field_number(record, "check.error") > 0 &&
-           !view_is_predicted(record) && (field_has(record, "plan") || field_has(record, "tf32"));
+           !field_has(record, "problem.group") && !view_is_predicted(record) &&
+           (field_has(record, "plan") || field_has(record, "tf32"));
 }
 
 static void write_accuracy(const json_t *records, char **script)

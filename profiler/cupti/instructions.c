@@ -88,9 +88,9 @@ static void add_instruction(double values[ANY + 1], double sums[COUNT(SUMS)])
 }
 
 static Status run_and_sum(const Trial *trial, const CUpti_SassMetrics_Config *configs,
-                          json_t *counters, Error *error)
+                          json_t *counters, int *functions, Error *error)
 {
-    TRY(trial_launch(trial, CONTENDER_KERNEL, error));
+    TRY(trial_launch_step(trial, trial->task->method.counted_step, error));
     TRY(driver_wait(error));
     CUpti_SassMetricsGetDataProperties_Params size =
         CUPTI_PARAMS(CUpti_SassMetricsGetDataProperties_Params, .ctx = driver.context);
@@ -115,7 +115,10 @@ static Status run_and_sum(const Trial *trial, const CUpti_SassMetrics_Config *co
     // CUPTI gives an entry for each instruction and metric. Sorting brings an instruction's
     // together.
     qsort(entries, count, sizeof *entries, compare_places);
+    *functions = 0;
     for (size_t i = 0; i < count;) {
+        *functions += i == 0 || entries[i].cubinCrc != entries[i - 1].cubinCrc ||
+                      entries[i].functionIndex != entries[i - 1].functionIndex;
         double values[ANY + 1] = {[ANY] = 1};
         for (const size_t first = i; i < count && compare_places(&entries[first], &entries[i]) == 0;
              i++) {
@@ -130,13 +133,17 @@ static Status run_and_sum(const Trial *trial, const CUpti_SassMetrics_Config *co
     return STATUS_OK;
 }
 
-Status counters_read_instructions(const Trial *trial, json_t *counters, Error *error)
+Status counters_read_instructions(const Trial *trial, json_t *counters, int *functions,
+                                  Error *error)
 {
     // A second cuptiSassMetricsSetConfig fails in CUDA 13.0, even after the first is undone.
     worker_retire();
     const char *chip = NULL;
     // Whatever is loaded on first use is loaded before the counting starts.
     TRY(trial->task->is_cublas ? cublas_start(error) : STATUS_OK);
+    for (int step = 0; step < trial->task->method.counted_step; step++) {
+        TRY(trial_launch_step(trial, step, error));
+    }
     TRY(driver_wait(error));
     TRY(cupti_attach(&chip, error));
     CUpti_SassMetrics_Config configs[MEASURED_COUNT];
@@ -157,5 +164,5 @@ Status counters_read_instructions(const Trial *trial, json_t *counters, Error *e
     TRY(CUPTI_CALL(error, cuptiSassMetricsEnable,
                    &CUPTI_PARAMS(CUpti_SassMetricsEnable_Params, .ctx = driver.context,
                                  .enableLazyPatching = 1)));
-    return run_and_sum(trial, configs, counters, error);
+    return run_and_sum(trial, configs, counters, functions, error);
 }

@@ -2,8 +2,8 @@
 
 #include "analysis/analyze.h"
 #include "core/field.h"
-#include "core/metrics.h"
 #include "core/text.h"
+#include "profiler/counting.h"
 #include "profiler/forecast.h"
 #include "profiler/jobs.h"
 #include "profiler/tuner/space.h"
@@ -207,13 +207,11 @@ Status candidate_race(const Bench *bench, double time_limit_s, json_t *entry, Er
 
 Status candidate_count(const Bench *bench, json_t *entry, Error *error)
 {
-    static const Job JOBS[] = {job_hardware_counters, job_instruction_counters};
-    json_auto_t *counters = json_object();
-    for (size_t i = 0; i < COUNT(JOBS); i++) {
-        json_auto_t *result = NULL;
-        TRY(run(bench, JOBS[i], entry, &result, error));
-        json_object_update(counters, json_object_get(result, "counters"));
-    }
-    json_object_set_new(entry, "metrics", metrics_derive(counters));
+    AUTO_FREE Kernel *kernel = memory_zeroed(1, sizeof *kernel);
+    json_auto_t *counted = json_object();
+    TRY(build(bench, json_object_get(entry, "parameters"), kernel, error));
+    TRY(counting_hardware(bench->session, kernel, &bench->problem, counted, error));
+    TRY(counting_instructions(bench->session, kernel, &bench->problem, counted, error));
+    json_object_set(entry, "metrics", json_object_get(counted, "metrics"));
     return STATUS_OK;
 }

@@ -111,7 +111,7 @@ DRIVER(cuEventRecord, (CUevent event, CUstream stream), *(double *)event = fake_
 DRIVER(cuEventElapsedTime, (float *ms, CUevent from, CUevent to), *ms = (float)((*(double *)to - *(double *)from) / 1e6))
 DRIVER(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode), )
 DRIVER(cuStreamEndCapture, (CUstream stream, CUgraph *graph), *graph = NULL)
-DRIVER(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count), *nodes = NULL; *count = 1)
+DRIVER(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count), nodes[0] = nodes[1] = NULL; *count = getenv("FAKE_SPLIT_K") != NULL ? 2 : 1)
 DRIVER(cuGraphDestroy, (CUgraph graph), )
 DRIVER(cuGraphKernelNodeGetParams, (CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *launch),
        launch->gridDimX = launch->gridDimY = launch->gridDimZ = launch->blockDimY = launch->blockDimZ = 1;

@@ -4,6 +4,7 @@
 // The environment steers it:
 //   FAKE_FAIL=function=code  that function returns that error; code -1 crashes in it instead
 //   FAKE_SM=75               the GPU's compute capability (90)
+//   FAKE_SPLIT_K=1           cuBLAS launches two kernels, of which CUPTI patches one
 //   FAKE_THROTTLE=1          the GPU is at its power cap, and its launches take uneven times
 #pragma once
 

@@ -1,0 +1,53 @@
+#include "profiler/counting.h"
+
+#include "core/field.h"
+#include "core/metrics.h"
+#include "profiler/jobs.h"
+
+static void keep(json_t *record, json_t *counters)
+{
+    json_auto_t *update = json_pack("{s:O}", "counters", counters);
+    json_object_update_recursive(record, update);
+    json_object_set_new(record, "metrics", metrics_derive(json_object_get(record, "counters")));
+}
+
+Status counting_hardware(Session *session, const Kernel *kernel, const Problem *problem,
+                         json_t *record, Error *error)
+{
+    json_auto_t *result = NULL;
+    TRY(session_run(session, job_hardware_counters, kernel, problem, &result, error));
+    keep(record, json_object_get(result, "counters"));
+    return STATUS_OK;
+}
+
+static void add_counts(json_t *sums, json_t *counters)
+{
+    const char *name = NULL;
+    const json_t *count = NULL;
+    json_object_foreach(counters, name, count) {
+        field_set_number(sums, name,
+                         json_number_value(json_object_get(sums, name)) + json_number_value(count));
+    }
+}
+
+// Given a plan's launches in a row, CUPTI 13.0 counts only the first. So each gets its own job.
+Status counting_instructions(Session *session, const Kernel *kernel, const Problem *problem,
+                             json_t *record, Error *error)
+{
+    json_auto_t *sums = json_object();
+    for (int step = 0, steps = 1; step < steps; step++) {
+        json_auto_t *result = NULL;
+        session->method.counted_step = step;
+        TRY(session_run(session, job_instruction_counters, kernel, problem, &result, error));
+        const double counted = field_number(result, "functions");
+        if (counted < field_number(record, "cublas_launches")) {
+            return FAIL(error, STATUS_MACHINE,
+                        "CUPTI counted the instructions of only %.0f of cuBLAS's %.0f launches",
+                        counted, field_number(record, "cublas_launches"));
+        }
+        add_counts(sums, json_object_get(result, "counters"));
+        steps = (int)field_number(result, "steps");
+    }
+    keep(record, sums);
+    return STATUS_OK;
+}
