@@ -55,9 +55,8 @@ static Status judge(const Task *task, const Operands *operands, Tally *total, Er
     TRY(audit_region(task, operands->a, error));
     TRY(audit_region(task, operands->b, error));
     Tally tally = {0};
-    json_auto_t *check = json_object();
     TRY(operands->c.count > 0 ? compare(task, *operands, &tally, error) : STATUS_OK);
-    TRY(verdict_on_values(operands, &tally, check, error));
+    TRY(verdict_on_values(operands, &tally, error));
     verdict_merge(total, &tally);
     return audit_region(task, operands->c, error);
 }

@@ -119,8 +119,7 @@ static Status judge(const Operands *operands, Shares *shares, Tally *total, Erro
     for (size_t part = 0; part < MOST_PARTS; part++) {
         verdict_merge(&tally, &shares->tallies[part]);
     }
-    json_auto_t *check = json_object();
-    TRY(verdict_on_values(operands, &tally, check, error));
+    TRY(verdict_on_values(operands, &tally, error));
     verdict_merge(total, &tally);
     // The executor has held all other writes to their bounds.
     const Region *c = &operands->c;

@@ -45,7 +45,7 @@ static const char *likely_cause(const Operands *operands, const Tally *tally, do
                : "";
 }
 
-Status verdict_on_values(const Operands *operands, const Tally *tally, json_t *check, Error *error)
+Status verdict_on_values(const Operands *operands, const Tally *tally, Error *error)
 {
     const int64_t count = operands->m * operands->n;
     const double relative_error = verdict_relative_error(tally);
@@ -66,7 +66,6 @@ Status verdict_on_values(const Operands *operands, const Tally *tally, json_t *c
                     "FP32: the relative error is %.2g, and the limit is %.2g",
                     relative_error, relative_error * norm_limit / norm_ratio);
     }
-    verdict_describe(tally, check);
     return STATUS_OK;
 }
 

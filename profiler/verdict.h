@@ -10,11 +10,10 @@ void verdict_merge(Tally *total, const Tally *part);
 
 double verdict_relative_error(const Tally *tally);
 
-// Adds `error`, `worst_element` and `fingerprint` to `check` if C is right, and gives STATUS_WRONG
-// if it is not.
-Status verdict_on_values(const Operands *operands, const Tally *tally, json_t *check, Error *error);
+// STATUS_WRONG unless C is right.
+Status verdict_on_values(const Operands *operands, const Tally *tally, Error *error);
 
-// Those three, of all that the tally holds.
+// Adds `error`, `worst_element` and `fingerprint` to `check`.
 void verdict_describe(const Tally *tally, json_t *check);
 
 // STATUS_WRONG, for an index at which accuracy_is_stray holds.

@@ -66,7 +66,7 @@ static Status judge(Way way, int64_t side, int64_t k, Fill fill, float beta, Err
         accuracy_judge(&part, &operands, index, got, sum, square_sum);
         verdict_merge(&total, &part);
     }
-    return verdict_on_values(&operands, &total, support_keep_json(json_object()), error);
+    return verdict_on_values(&operands, &total, error);
 }
 
 TEST(right_sums_pass_in_any_order)
