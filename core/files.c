@@ -46,23 +46,74 @@ Status files_write(const char *path, const char *text, Error *error)
     return files_write_bytes(path, text, strlen(text), error);
 }
 
-Status files_write_bytes(const char *path, const void *data, size_t size, Error *error)
+static uint64_t draft_number(void)
 {
     uint64_t unique = 0; // processes on different machines may share an id and a folder
-    unique = getentropy(&unique, sizeof unique) == 0 ? unique : (uint64_t)gettid();
-    AUTO_FREE char *draft = text_format("%s.%" PRIx64 ".tmp", path, unique);
+    return getentropy(&unique, sizeof unique) == 0 ? unique : (uint64_t)gettid();
+}
+
+static char *draft_path(const char *path, uint64_t number)
+{
+    return text_format("%s.%" PRIx64 ".tmp", path, number);
+}
+
+static Status explain_write(const char *path, Error *error)
+{
+    return FAIL(error, STATUS_MACHINE, "cannot write %s: %s", path, strerror(errno));
+}
+
+static Status write_draft(const char *path, uint64_t number, const void *data, size_t size,
+                          Error *error)
+{
+    AUTO_FREE char *draft = draft_path(path, number);
     FILE *file = fopen(draft, "wbe");
-    bool written = file != NULL && fwrite(data, 1, size, file) == size && fflush(file) == 0 &&
-                   fsync(fileno(file)) == 0 && rename(draft, path) == 0;
-    const int cause = errno;
-    if (file != NULL) {
-        fclose(file);
+    if (file == NULL) {
+        return explain_write(path, error);
     }
-    if (!written) {
+    const bool written =
+        fwrite(data, 1, size, file) == size && fflush(file) == 0 && fsync(fileno(file)) == 0;
+    const Status status = written ? STATUS_OK : explain_write(path, error);
+    fclose(file);
+    return status;
+}
+
+// Puts the draft in the file's place if all has gone well so far, and otherwise removes it.
+static Status settle_draft(const char *path, uint64_t number, Status status, Error *error)
+{
+    AUTO_FREE char *draft = draft_path(path, number);
+    if (status == STATUS_OK && rename(draft, path) != 0) {
+        status = explain_write(path, error);
+    }
+    if (status != STATUS_OK) {
         unlink(draft);
-        return FAIL(error, STATUS_MACHINE, "cannot write %s: %s", path, strerror(cause));
     }
-    return STATUS_OK;
+    return status;
+}
+
+Status files_write_bytes(const char *path, const void *data, size_t size, Error *error)
+{
+    const uint64_t number = draft_number();
+    return settle_draft(path, number, write_draft(path, number, data, size, error), error);
+}
+
+Status files_write_all(const char *folder, json_t *texts, Error *error)
+{
+    const uint64_t number = draft_number();
+    Status status = STATUS_OK;
+    const char *name = NULL;
+    const json_t *text = NULL;
+    json_object_foreach(texts, name, text) {
+        AUTO_FREE char *path = text_format("%s/%s", folder, name);
+        if (status == STATUS_OK) {
+            status =
+                write_draft(path, number, json_string_value(text), json_string_length(text), error);
+        }
+    }
+    json_object_foreach(texts, name, text) {
+        AUTO_FREE char *path = text_format("%s/%s", folder, name);
+        status = settle_draft(path, number, status, error);
+    }
+    return status;
 }
 
 int files_lock_folder(const char *folder)

@@ -222,6 +222,17 @@ TEST(a_file_that_gemmlab_did_not_write_is_never_replaced)
     assert_fails(GEMMLAB("report", support_path("nowhere")), 2, "no records");
 }
 
+// The limit lets every page through, and stops the roofline.
+TEST(a_disk_that_fills_up_while_rendering_changes_nothing)
+{
+    copy_report();
+    support_write("r/01_naive.md", FORMAT("outdated\n%s", rendered("01_naive.md")));
+    assert_status(RUN("cp", "-r", support_path("r"), support_path("before")), 0);
+    assert_fails(RUN("prlimit", "--fsize=32768", support_program, "report", support_path("r")), 3,
+                 ".svg: File too large");
+    assert_status(RUN("diff", "-r", support_path("r"), support_path("before")), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -236,6 +247,7 @@ int main(void)
         CASE(without_gnuplot_current_plots_stay_and_outdated_ones_go),
         CASE(a_damaged_record_is_named_and_nothing_changes),
         CASE(a_file_that_gemmlab_did_not_write_is_never_replaced),
+        CASE(a_disk_that_fills_up_while_rendering_changes_nothing),
     };
     return RUN_CASES(cases);
 }

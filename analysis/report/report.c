@@ -238,10 +238,7 @@ Status report_write(const char *folder, char **remark, Error *error)
     json_object_foreach(files, name, text) {
         TRY(check_replaceable(folder, name, error));
     }
-    json_object_foreach(files, name, text) {
-        AUTO_FREE char *path = text_format("%s/%s", folder, name);
-        TRY(files_write(path, json_string_value(text), error));
-    }
+    TRY(files_write_all(folder, files, error));
     return remove_outdated(folder, files, error);
 }
 
