@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
+#include "runtime/cache.h"
 #include "runtime/places.h"
 
 #include <errno.h>
@@ -115,6 +116,7 @@ static Status dispatch(int count, char **arguments, Error *error)
 int main(int count, char **arguments)
 {
     signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write, like a full disk
+    cache_tidy_on_interrupt();
     places_extend_path();
     Error error = {0};
     Status status = dispatch(count - 1, arguments + 1, &error);

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -113,22 +114,55 @@ static Status build(const Entry *entry, const char *scratch, json_t **summary, E
 }
 
 static atomic_int scratch_folders;
+static atomic_bool is_interrupted;
 
 bool cache_is_compiling(void)
 {
     return scratch_folders > 0;
 }
 
-static Status build_in_scratch_folder(const Entry *entry, json_t **summary, Error *error)
+static void end_if_interrupted(void)
+{
+    if (is_interrupted && !cache_is_compiling()) {
+        raise(SIGINT);
+    }
+}
+
+static void note_interrupt(int signal_number)
+{
+    (void)signal_number;
+    is_interrupted = true;
+    end_if_interrupted();
+}
+
+void cache_tidy_on_interrupt(void)
+{
+    // A shell makes its background jobs ignore Ctrl-C.
+    if (signal(SIGINT, SIG_IGN) != SIG_IGN) {
+        const struct sigaction once = {.sa_handler = note_interrupt,
+                                       .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+        sigaction(SIGINT, &once, NULL);
+    }
+}
+
+static Status build_and_tidy(const Entry *entry, json_t **summary, Error *error)
 {
     char scratch[] = NVCC_FOLDER_PREFIX "XXXXXX";
-    scratch_folders++;
-    const Status status =
-        mkdtemp(scratch) != NULL
-            ? build(entry, scratch, summary, error)
-            : FAIL(error, STATUS_MACHINE, "cannot create %s: %s", scratch, strerror(errno));
+    if (mkdtemp(scratch) == NULL) {
+        return FAIL(error, STATUS_MACHINE, "cannot create %s: %s", scratch, strerror(errno));
+    }
+    const Status status = build(entry, scratch, summary, error);
     files_remove_tree(scratch);
+    return status;
+}
+
+static Status build_in_scratch_folder(const Entry *entry, json_t **summary, Error *error)
+{
+    scratch_folders++;
+    const Status status = is_interrupted ? FAIL(error, STATUS_MACHINE, "it was interrupted")
+                                         : build_and_tidy(entry, summary, error);
     scratch_folders--;
+    end_if_interrupted();
     return status;
 }
 

@@ -14,3 +14,7 @@ Status cache_compile_file(const char *path, Target target, json_t **summary, Err
 
 // Whether a scratch folder is in use. A signal handler may ask.
 bool cache_is_compiling(void);
+
+// From now on, Ctrl-C ends the process only when its scratch folders are gone. A second one ends it
+// at once.
+void cache_tidy_on_interrupt(void);

@@ -1,7 +1,11 @@
 // nvcc and the cache: the ladder on every target, and users' files.
 #include "core/parallel.h"
 #include "runtime/kernel.h"
+#include "runtime/nvcc.h"
 #include "tests/support.h"
+
+#include <signal.h>
+#include <sys/stat.h>
 
 #define LAUNCH "// gemmlab: block 32\n// gemmlab: grid 1\n"
 #define SIGNATURE \
@@ -153,6 +157,20 @@ TEST(faults_in_a_file_are_explained)
                     "remove its #define");
 }
 
+// The host compiler stands in for the user, and interrupts the whole process group.
+TEST(ctrl_c_during_a_compilation_leaves_no_scratch_folder)
+{
+    const char *compiler = support_write(
+        "g++", FORMAT("#!/bin/sh\nprintf %%s \"$PWD\" >'%s'\nkill -INT 0\n", support_path("seen")));
+    assert_int_equal(chmod(compiler, S_IRWXU), 0);
+    setenv("NVCC_APPEND_FLAGS", FORMAT("-ccbin %s", compiler), 1);
+    const ProcessResult *run = RUN("setsid", "env", "--default-signal=INT", support_program,
+                                   "analyze", "1", "--gpu", "h100");
+    assert_lacks(assert_status(run, 128 + SIGINT)->errors, "gemmlab:");
+    assert_contains(support_read(support_path("seen")), NVCC_FOLDER_PREFIX);
+    assert_false(support_exists(support_read(support_path("seen"))));
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -164,6 +182,7 @@ int main(void)
         CASE(an_edited_or_new_header_is_never_missed),
         CASE(flags_from_the_environment_reach_the_key_and_the_record),
         CASE(faults_in_a_file_are_explained),
+        CASE(ctrl_c_during_a_compilation_leaves_no_scratch_folder),
     };
     return RUN_CASES(cases);
 }
