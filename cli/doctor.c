@@ -27,7 +27,7 @@ static void examine_tools(json_t *checks)
                     &error) == STATUS_OK;
     note(checks, "gnuplot", has_gnuplot,
          has_gnuplot ? text_trim(run.output)
-                     : "reports will have no plots. Run `scripts/setup plots`");
+                     : "reports will have no plots. Install gnuplot (Debian: gnuplot-nox)");
 }
 
 static void examine_gpu(Session *session, json_t *checks)

@@ -1,6 +1,7 @@
 #include "runtime/cublas.h"
 
 #include "core/text.h"
+#include "runtime/places.h"
 
 #include <stdlib.h>
 
@@ -40,8 +41,8 @@ static Status load(Error *error)
     unsetenv("CUBLAS_EMULATE_SINGLE_PRECISION");
     if (library_load("libcublas.so." LIBRARY_STRING(CUBLAS_VER_MAJOR), NAMES, &api, error) !=
         STATUS_OK) {
-        return FAIL(error, STATUS_MACHINE, "cannot load cuBLAS (%s): run scripts/setup, then make",
-                    error->message);
+        return FAIL(error, STATUS_MACHINE, "cannot load cuBLAS (%s). %s", error->message,
+                    places_remedy());
     }
     return STATUS_OK;
 }

@@ -52,7 +52,7 @@ static Status disassemble(const char *cubin, char **listing, Error *error)
     AUTO(process_free) ProcessResult run = {0};
     const Process nvdisasm = {.arguments = (const char *[]){"nvdisasm", "-c", "-gi", cubin, NULL}};
     if (process_run(&nvdisasm, &run, error) != STATUS_OK) {
-        return FAIL(error, STATUS_MACHINE, "%s. Run scripts/setup to get it", error->message);
+        return FAIL(error, STATUS_MACHINE, "%s. %s", error->message, places_remedy());
     }
     if (run.exit_status != 0) {
         return FAIL(error, STATUS_MACHINE, "nvdisasm failed; it must be as new as nvcc: %s",

@@ -4,6 +4,7 @@
 #include "core/files.h"
 #include "core/process.h"
 #include "core/text.h"
+#include "runtime/places.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -19,8 +20,7 @@ static Status ask_version(char **version, Error *error)
     AUTO(process_free) ProcessResult run = {0};
     if (process_run(&(Process){.arguments = (const char *[]){"nvcc", "--version", NULL}}, &run,
                     error) != STATUS_OK) {
-        return FAIL(error, STATUS_MACHINE, "%s. Run scripts/setup to get the CUDA toolkit",
-                    error->message);
+        return FAIL(error, STATUS_MACHINE, "%s. %s", error->message, places_remedy());
     }
     const char *found = strstr(run.output, ", V");
     if (found == NULL) {

@@ -29,6 +29,13 @@ char *places_cache(void)
                                           : places_own("build/cache");
 }
 
+const char *places_remedy(void)
+{
+    AUTO_FREE char *setup = places_own("scripts/setup");
+    return access(setup, F_OK) == 0 ? "To get it, run scripts/setup, then make"
+                                    : "To get it, run `make install` again in gemmlab's source";
+}
+
 void places_extend_path(void)
 {
     static const char TOOLKIT[] = GEMMLAB_CUDA_BIN;

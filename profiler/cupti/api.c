@@ -1,6 +1,7 @@
 #include "profiler/cupti/api.h"
 
 #include "core/memory.h"
+#include "runtime/places.h"
 
 CuptiApi cupti;
 
@@ -46,8 +47,8 @@ Status cupti_load(Error *error)
     char file[32];
     snprintf(file, sizeof file, "libcupti.so.%d", CUDA_VERSION / 1000);
     if (library_load(file, NAMES, &cupti, error) != STATUS_OK) {
-        return FAIL(error, STATUS_MACHINE, "cannot load CUPTI (%s). Run scripts/setup, then make",
-                    error->message);
+        return FAIL(error, STATUS_MACHINE, "cannot load CUPTI (%s). %s", error->message,
+                    places_remedy());
     }
     return STATUS_OK;
 }
