@@ -22,8 +22,10 @@ static void use_emulated_driver(void)
 // A file of Debian's libblas-test.
 static const char *netlib_file(const char *name)
 {
+    const char *folder = getenv("NETLIB_TESTS");
     glob_t found;
-    if (glob(FORMAT("/usr/lib/*/blas/%s", name), 0, NULL, &found) != 0) {
+    if (glob(FORMAT("%s/%s", folder != NULL ? folder : "/usr/lib/*/blas", name), 0, NULL, &found) !=
+        0) {
         puts("# needs: libblas-test");
         skip();
     }
