@@ -98,6 +98,17 @@ static json_t *describe_intensity(const Problem *problem, const json_t *metrics)
     return intensity;
 }
 
+// A compare-and-swap loop turns as often as the timing of other warps has it.
+static bool may_retry(const Program *program)
+{
+    for (size_t i = 0; i < program->count; i++) {
+        if (HAS(&program->instructions[i], CAS) || HAS(&program->instructions[i], CAST)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 // What each scheduler costs where it multiplies nothing.
 static Status describe_scheduling(Subject subject, json_t *analysis, Error *error)
 {
@@ -140,6 +151,9 @@ Status analyze_kernel(const Subject *subject, json_t *analysis, Error *error)
     TRY(survey_other_steps(subject, executable, &plan, of_other_steps, error));
     json_object_set_new(analysis, "exact",
                         json_boolean(survey.blocks_run == launch_blocks(&plan.launch)));
+    if (may_retry(program)) {
+        json_object_set_new(analysis, "may_retry", json_true());
+    }
     field_set_number(analysis, "blocks_run", (double)survey.blocks_run);
     field_set_number(analysis, "uncertainty", survey.uncertainty);
     prediction_describe(&plan, &survey, analysis);

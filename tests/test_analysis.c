@@ -41,6 +41,14 @@ TEST(counts_are_exact_on_a_kernel_of_known_cost)
     assert_near(field_number(store, "global_load_sectors"), 4 * STEPS, 0);
 }
 
+TEST(a_kernel_whose_atomics_may_retry_is_told_so)
+{
+    assert_false(field_has(ANALYZE("3", "--shape", "32x32x32"), "may_retry"));
+    const ProcessResult *run =
+        GEMMLAB("analyze", "tests/styles/atomic_split.cu", "--shape", "8x8x8");
+    assert_contains(assert_status(run, 0)->output, "compare-and-swap");
+}
+
 TEST(an_inlined_line_is_credited_to_its_caller_and_the_worst_access_is_drawn)
 {
     const json_t *analysis = ANALYZE("7", "--shape", "128x128x64");
@@ -145,6 +153,7 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(counts_are_exact_on_a_kernel_of_known_cost),
+        CASE(a_kernel_whose_atomics_may_retry_is_told_so),
         CASE(an_inlined_line_is_credited_to_its_caller_and_the_worst_access_is_drawn),
         CASE(a_sample_says_so_and_covers_an_uneven_persistent_grid),
         CASE(predictions_hold_against_the_committed_measurements),

@@ -103,6 +103,9 @@ char *analysis_text_summary(const json_t *record)
                   : field_number(analysis, "uncertainty") > 0 ? "static_sampled"
                                                               : "static_sampled_alike",
                   facts);
+    if (field_has(analysis, "may_retry")) {
+        add_paragraph(&text, "static_retries", facts);
+    }
     add_paragraph(&text, "static_prediction", facts);
     return text;
 }
