@@ -6,13 +6,14 @@
 //
 // A block owns BM x BN elements of C, and walks a segment of K in steps of BK. Each of its SLICES
 // takes a part of every step, and a thread owns TM x TN sums of its slice. 13_real_shapes.c has the
-// tiles.
+// tiles. A product with one row or column has a kernel of its own, in single_row.cuh.
 //
 // gemmlab: planner real_shapes
 // gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9
 // gemmlab: param SPLITS 0 in -1 0 1 2 3 4 6 8 12 16 24 32 48 64
 #include "outer_product.cuh"
 #include "segments.cuh"
+#include "single_row.cuh"
 #include "tile_copy.cuh"
 
 extern __shared__ __align__(16) float smem[];

@@ -39,6 +39,10 @@ int64_t planner_add_workspace(Plan *plan, int64_t bytes)
 static void name_product(const Planner *planner, const Tile *tile, bool a_k_major, bool b_k_major,
                          bool aligned, char entry[PLAN_ENTRY_SIZE])
 {
+    if (planner->copies == COPIES_NONE) {
+        snprintf(entry, PLAN_ENTRY_SIZE, "%s<%s, %d>", planner->name, tile->arguments, aligned);
+        return;
+    }
     snprintf(entry, PLAN_ENTRY_SIZE,
              planner->copies == COPIES_PREPARED ? "%s<%s>" : "%s<%s, %d, %d, %d>", planner->name,
              tile->arguments, a_k_major, b_k_major, aligned);
@@ -48,6 +52,16 @@ static bool ignores_alignment(const Planner *planner, bool is_k_major)
 {
     return planner->copies == COPIES_PREPARED ||
            (planner->copies == COPIES_TURN_K_MAJOR && is_k_major);
+}
+
+static void list_row_products(const Planner *planner,
+                              void (*visit)(const char *entry, void *context), void *context)
+{
+    for (int i = 0; i < 2 * planner->tile_count; i++) {
+        char entry[PLAN_ENTRY_SIZE];
+        name_product(planner, &planner->tiles[i / 2], false, false, i % 2, entry);
+        visit(entry, context);
+    }
 }
 
 void planner_list_entries(const Planner *planner, void (*visit)(const char *entry, void *context),
@@ -68,6 +82,10 @@ void planner_list_entries(const Planner *planner, void (*visit)(const char *entr
             }
         }
     }
+    if (planner->single_row != NULL) {
+        list_row_products(&planner->single_row[0], visit, context);
+        list_row_products(&planner->single_row[1], visit, context);
+    }
     if (planner->prepare != NULL) {
         visit(planner->preparing_entry, context);
     }
@@ -85,14 +103,14 @@ static bool allows_wide_copies(const Planner *planner, const Input *input, int k
 
 static bool is_aligned(const Planner *planner, const Work *work)
 {
-    return allows_wide_copies(planner, &work->a, work->k) &&
+    return (planner->copies == COPIES_NONE || allows_wide_copies(planner, &work->a, work->k)) &&
            allows_wide_copies(planner, &work->b, work->k);
 }
 
 bool planner_copies_narrowly(const Planner *planner, const Work *work, const Input *input)
 {
     return (planner->copies == COPIES_TURN_K_MAJOR && input->is_k_major) ||
-           !is_aligned(planner, work);
+           (planner->copies != COPIES_NONE && !is_aligned(planner, work));
 }
 
 // Tiles are no higher than wide, so a narrow problem may be computed as its transpose.
@@ -239,24 +257,36 @@ static void add_product(const Planner *planner, const Tile *tile, const Gpu *gpu
     }
 }
 
+static void try_tiles(Search *search, const Work *call, bool is_swapped)
+{
+    for (int i = 0; i < search->planner->tile_count; i++) {
+        if (search->wishes.tile == PLANNER_CHOOSES || search->wishes.tile == i + 1) {
+            try_splits(search, call, is_swapped, &search->planner->tiles[i]);
+        }
+    }
+}
+
 bool planner_choose(const Planner *planner, const Work *call, const Gpu *gpu, Wishes wishes,
                     Plan *plan)
 {
     Search search = {.planner = planner, .gpu = gpu, .wishes = wishes};
     const Work swapped = swap(*call);
-    for (int i = 0; i < planner->tile_count; i++) {
-        if (wishes.tile == PLANNER_CHOOSES || wishes.tile == i + 1) {
-            try_splits(&search, call, false, &planner->tiles[i]);
-            if (call->b.lines < SKINNY_SIDE && call->b.lines < call->a.lines) {
-                try_splits(&search, &swapped, true, &planner->tiles[i]);
-            }
+    const bool is_narrow = call->b.lines < SKINNY_SIDE && call->b.lines < call->a.lines;
+    const Work *flatter = is_narrow ? &swapped : call;
+    if (planner->single_row != NULL && flatter->a.lines == 1 && wishes.tile == PLANNER_CHOOSES) {
+        search.planner = &planner->single_row[flatter->b.is_k_major != 0];
+        try_tiles(&search, flatter, is_narrow);
+    } else {
+        try_tiles(&search, call, false);
+        if (is_narrow) {
+            try_tiles(&search, &swapped, true);
         }
     }
     if (search.best_tile == NULL) {
         return false;
     }
     *plan = search.best;
-    add_product(planner, search.best_tile, gpu, plan);
+    add_product(search.planner, search.best_tile, gpu, plan);
     for (int step = 1; step < plan->step_count; step++) {
         plan->steps[step].starts_early = gpu->sm >= PLANNER_OLDEST_EARLY_START_SM;
     }

@@ -22,9 +22,10 @@ typedef enum {
     COPIES_TURN_K_MAJOR, // in single elements, whatever their alignment
     COPIES_KEEP_ORDER,
     COPIES_PREPARED, // the kernel never sees the matrices
+    COPIES_NONE,     // B goes straight to registers, and only its alignment matters
 } Copies;
 
-typedef struct {
+typedef struct Planner {
     const char *name; // of the kernel's template, and in the `planner` directive
     int stage;
     bool takes_groups; // then group_planner.h does the work, and the rest of this is empty
@@ -38,6 +39,8 @@ typedef struct {
     // Adds the launches before the product, and their workspace and time. May be NULL.
     void (*prepare)(Plan *plan, const Gpu *gpu);
     const char *preparing_entry;
+    // Two that take over when C has one row or column, by `is_k_major` of the matrix. May be NULL.
+    const struct Planner *single_row;
 } Planner;
 
 enum {

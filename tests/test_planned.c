@@ -65,7 +65,9 @@ static Plan plan_on_h100(int64_t m, int64_t n, int64_t k)
 TEST(the_plan_follows_the_shape)
 {
     assert_int_equal(plan_on_h100(8192, 8192, 8192).work.schedule.tile_cols, 256);
-    assert_true(plan_on_h100(1, 8192, 8192).work.schedule.tile_rows <= 16);
+    assert_true(plan_on_h100(2, 8192, 8192).work.schedule.tile_rows <= 16);
+    assert_contains(plan_on_h100(1, 8192, 8192).steps[0].entry, "single_row");
+    assert_contains(plan_on_h100(8192, 1, 8192).steps[0].entry, "single_row");
     assert_true(plan_on_h100(8192, 1, 8192).is_swapped);
     assert_true(plan_on_h100(128, 128, 1 << 20).work.schedule.jobs >= 128);
 }
@@ -106,6 +108,51 @@ TEST(every_tile_is_right_on_the_cpu)
     support_hide_gpu();
     check_every_tile(&PLANNER_REAL_SHAPES, "cpu", 1);
     check_every_tile(&PLANNER_TF32_SPLIT, "cpu", 2);
+}
+
+// Each shape gets another tile on an H100. Padded, it is the unaligned kernel's, as one column of
+// C.
+static void check_every_row_tile(const char *back_end)
+{
+    static const struct {
+        int lines, k;
+        bool is_k_major;
+    } MATRICES[] = {{12804, 70, false}, {6004, 250, false}, {100, 300, false}, {132, 4200, false},
+                    {6004, 252, true},  {101, 300, true},   {130, 4100, true}};
+    const Gpu gpu = gpu_named("h100");
+    json_t *entries = support_keep_json(json_object());
+    for (size_t i = 0; i < 2 * COUNT(MATRICES); i++) {
+        const int lines = MATRICES[i / 2].lines, k = MATRICES[i / 2].k, pad = (int)(i % 2);
+        const bool is_k_major = MATRICES[i / 2].is_k_major;
+        Problem problem = pad ? PROBLEM(lines, 1, k, 1, 2) : PROBLEM(1, lines, k, 1, 2);
+        problem.layout = (Layout){pad && !is_k_major, !pad && is_k_major, pad, 0};
+        const Work call = plan_call(&problem);
+        Plan plan;
+        assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, WISHES_NONE, &plan));
+        note_entry(plan.steps[0].entry, entries);
+        const char *shape = pad ? FORMAT("%dx1x%d", lines, k) : FORMAT("1x%dx%d", lines, k);
+        const char *transposes = is_k_major ? (pad ? "NN" : "NT") : (pad ? "TN" : "NN");
+        for (int splits = 0; splits >= -1; splits--) {
+            assert_status(RUN("build/gemmlab", "check", "13", "--on", back_end, "--shape", shape,
+                              "--trans", transposes, "--pad", FORMAT("%d", pad), "--beta", "2",
+                              "--set", FORMAT("SPLITS=%d", splits)),
+                          0);
+        }
+    }
+    const Planner *rows = PLANNER_REAL_SHAPES.single_row;
+    assert_int_equal(json_object_size(entries), 2 * (rows[0].tile_count + rows[1].tile_count));
+}
+
+TEST(every_tile_for_a_single_row_is_right_on_the_cpu)
+{
+    support_hide_gpu();
+    check_every_row_tile("cpu");
+}
+
+TEST(every_tile_for_a_single_row_is_right_on_a_gpu)
+{
+    support_need_gpu();
+    check_every_row_tile("gpu");
 }
 
 TEST(stage_14_is_as_accurate_as_fp32_on_the_cpu)
@@ -226,6 +273,8 @@ int main(void)
         CASE(the_plan_follows_the_shape),
         CASE(the_tile_parameter_reaches_every_tile),
         CASE(every_tile_is_right_on_the_cpu),
+        CASE(every_tile_for_a_single_row_is_right_on_the_cpu),
+        CASE(every_tile_for_a_single_row_is_right_on_a_gpu),
         CASE(stage_14_is_as_accurate_as_fp32_on_the_cpu),
         CASE(no_single_product_of_stage_14_nears_the_checks_limit),
         CASE(the_tensor_stages_split_a_long_sum_where_c_is_small),
