@@ -1,8 +1,8 @@
 # One bar for each kernel. Needs: ratio[] (to cuBLAS), peak (or NaN), highest.
 width = 720 + name_pixels
-height = 130 + 26 * count
+height = 142 + 26 * count
 eval terminal(width, height)
-eval margins(name_pixels, 130, 56, 74)
+eval margins(name_pixels, 130, 56, 86)
 eval with_problem
 eval explain_tensor_ink
 
@@ -11,9 +11,11 @@ set yrange [count + 0.6:0.4]
 set xlabel (ratio[1] == ratio[1] ? 'TFLOP/s, and times cuBLAS FP32' : 'TFLOP/s') offset 0, 0.8 textcolor rgb ink
 unset ytics
 set grid xtics linetype 1 linecolor rgb grid_ink
+# A white box keeps the ceiling's line out of the figures.
+set style textbox opaque noborder margins 0, 0
 do for [i = 1:count] {
     set label name[i] at graph 0, first i right offset -1, 0 textcolor rgb name_ink(i)
-    set label figure(speed[i]) . (ratio[i] == ratio[i] ? sprintf('  (%.2f×)', ratio[i]) : '') at speed[i], i offset 0.7, 0 textcolor rgb ink front
+    set label figure(speed[i]) . (ratio[i] == ratio[i] ? sprintf('  (%.2f×)', ratio[i]) : '') at speed[i], i offset 0.7, 0 textcolor rgb ink front boxed
 }
 if (peak <= highest) {
     set arrow from peak, graph 0 to peak, graph 1 nohead linewidth 2 linecolor rgb '#c4cad1'
