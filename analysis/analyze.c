@@ -102,7 +102,7 @@ static json_t *describe_intensity(const Problem *problem, const json_t *metrics)
 static bool may_retry(const Program *program)
 {
     for (size_t i = 0; i < program->count; i++) {
-        if (HAS(&program->instructions[i], CAS) || HAS(&program->instructions[i], CAST)) {
+        if (program_compares_and_swaps(&program->instructions[i])) {
             return true;
         }
     }

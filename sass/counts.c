@@ -111,7 +111,7 @@ static void count_shared(Counts *counts, size_t index, const Instruction *instru
     uint64_t *tallies = counts->tallies[index];
     Cost cost = access->kind == ACCESS_ASYNC ? banks_async_wavefronts(&counts->async_source, access)
                                              : banks_wavefronts(access);
-    if (HAS(instruction, CAS) || HAS(instruction, CAST)) { // it carries two values
+    if (program_compares_and_swaps(instruction)) { // it carries two values
         cost = (Cost){2 * cost.actual, 2 * cost.ideal};
     }
     tallies[TALLY_SHARED_LOADS] += access->kind == ACCESS_LOAD;

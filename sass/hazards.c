@@ -59,8 +59,8 @@ Hazards *hazards_new(const Machine *machine)
         if (program_access_bytes(instruction) < hazards->cell_bytes) {
             hazards->cell_bytes = program_access_bytes(instruction);
         }
-        for (size_t back = 1; (HAS(instruction, CAS) || HAS(instruction, CAST)) &&
-                              back <= SWAP_DISTANCE && back <= i;
+        for (size_t back = 1;
+             program_compares_and_swaps(instruction) && back <= SWAP_DISTANCE && back <= i;
              back++) {
             hazards->is_swap_load[i - back] |=
                 instruction[-(ptrdiff_t)back].sources[0].index == instruction->sources[0].index;

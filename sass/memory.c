@@ -255,7 +255,7 @@ static uint64_t add_floats(const Instruction *in, uint64_t left, uint64_t right)
 static uint64_t apply_atomic(const Instruction *in, uint64_t old, uint64_t value,
                              uint64_t replacement)
 {
-    if (HAS(in, CAS) || HAS(in, CAST)) {
+    if (program_compares_and_swaps(in)) {
         return old == value ? replacement : old;
     }
     if (HAS(in, ADD)) {

@@ -180,3 +180,8 @@ static inline int program_access_bytes(const Instruction *instruction)
     }
     return HAS(instruction, U8) || HAS(instruction, S8) ? 1 : 4;
 }
+
+static inline bool program_compares_and_swaps(const Instruction *instruction)
+{
+    return HAS(instruction, CAS) || HAS(instruction, CAST);
+}
