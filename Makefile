@@ -5,9 +5,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter clean,$(MAKEC
 .SECONDARY:
 .DEFAULT_GOAL := all
 
-MODULES := core kernels sass runtime analysis analysis/report profiler profiler/cupti profiler/tuner
+MODULES := core sass planning compile device capture check analysis analysis/report profiler \
+           profiler/cupti tuning
 SOURCES := $(wildcard $(MODULES:=/*.c))
-RUNTIME_SOURCES := $(filter core/% kernels/% sass/% runtime/%,$(SOURCES))
+RUNTIME_SOURCES := $(filter core/% sass/% planning/% compile/% device/% capture/%,$(SOURCES))
 CLI_SOURCES := $(wildcard cli/*.c)
 EMBEDDED := $(wildcard analysis/report/*.md analysis/report/plots/*.gp)
 

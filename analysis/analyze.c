@@ -5,7 +5,7 @@
 #include "analysis/prediction.h"
 #include "core/field.h"
 #include "core/text.h"
-#include "kernels/group_planner.h"
+#include "planning/group_planner.h"
 #include "sass/banks.h"
 
 #include <math.h>
@@ -18,17 +18,17 @@ enum {
 
 // Adds the step's resources, even if its machine code cannot be read.
 static Status make_plan(const Subject *subject, const Executable *executable, int step,
-                        double exact_limit, json_t *resources, SurveyPlan *plan, Error *error)
+                        double exact_limit, json_t *resources, LaunchModel *plan, Error *error)
 {
     const Gpu *gpu = subject->gpu;
     const Binary *binary = &executable->binaries[step];
-    *plan = (SurveyPlan){.gpu = gpu,
-                         .problem = subject->problem,
-                         .call = &executable->plan,
-                         .step = step,
-                         .launch = executable->plan.steps[step].launch,
-                         .exact_limit = exact_limit,
-                         .instruction_limit = subject->instruction_limit};
+    *plan = (LaunchModel){.gpu = gpu,
+                          .gemm = subject->gemm,
+                          .call = &executable->plan,
+                          .step = step,
+                          .launch = executable->plan.steps[step].launch,
+                          .exact_limit = exact_limit,
+                          .instruction_limit = subject->instruction_limit};
     json_object_update_new(resources, occupancy_describe(gpu, &plan->launch, &binary->resources));
     json_object_update_new(resources, occupancy_advise(gpu, &plan->launch, &binary->resources));
     const double offered = ceil(field_number(resources, "blocks") / gpu->sm_count);
@@ -41,35 +41,35 @@ static Status make_plan(const Subject *subject, const Executable *executable, in
 }
 
 // The launches beside the product add their time, and to `totals` their counts.
-static Status survey_other_steps(const Subject *subject, const Executable *executable,
-                                 SurveyPlan *product, Totals totals, Error *error)
+static Status sampling_other_steps(const Subject *subject, const Executable *executable,
+                                   LaunchModel *product, Totals totals, Error *error)
 {
     for (int step = 0; step < executable->plan.step_count; step++) {
         if (step == product->step) {
             continue;
         }
         json_auto_t *resources = json_object();
-        SurveyPlan plan;
-        AUTO(survey_free) Survey survey = {0};
+        LaunchModel plan;
+        AUTO(sampling_free) LaunchCounts counts = {0};
         TRY(make_plan(subject, executable, step, product->exact_limit / 10, resources, &plan,
                       error));
-        TRY(survey_run(&plan, &survey, error));
+        TRY(sampling_run(&plan, &counts, error));
         const double launches = executable->plan.takes_group
-                                    ? (double)group_planner_count_parcels(&executable->plan)
+                                    ? (double)group_planner_count_chunks(&executable->plan)
                                     : 1;
-        product->other_steps_ns += launches * prediction_time_ns(&plan, &survey);
+        product->other_steps_ns += launches * prediction_time_ns(&plan, &counts);
         for (int kind = 0; kind < TALLY_COUNT; kind++) {
-            totals[kind] += launches * survey.total[kind];
+            totals[kind] += launches * counts.total[kind];
         }
     }
     return STATUS_OK;
 }
 
-static json_t *describe_worst_access(const Program *program, const Survey *survey,
+static json_t *describe_worst_access(const Program *program, const LaunchCounts *counts,
                                      const char *own_file)
 {
-    const Instruction *instruction = &program->instructions[survey->worst_instruction];
-    const Access *access = &survey->worst_access;
+    const Instruction *instruction = &program->instructions[counts->worst_instruction];
+    const Access *access = &counts->worst_access;
     const Place *place = lines_own_place(program, instruction, own_file);
     const Cost cost = banks_wavefronts(access);
     json_t *offsets = json_array();
@@ -86,14 +86,14 @@ static json_t *describe_worst_access(const Program *program, const Survey *surve
                      cost.ideal, "lane_addresses", offsets);
 }
 
-static json_t *describe_intensity(const Problem *problem, const json_t *metrics)
+static json_t *describe_intensity(const Gemm *gemm, const json_t *metrics)
 {
     static const char *const LEVELS[][2] = {
         {"l1", "l1_path_bytes"}, {"l2", "l2_bytes"}, {"dram", "dram_bytes"}};
     json_t *intensity = json_object();
     for (size_t i = 0; i < COUNT(LEVELS); i++) {
         field_set_number(intensity, LEVELS[i][0],
-                         problem_flops(problem) / field_number(metrics, LEVELS[i][1]));
+                         gemm_flops(gemm) / field_number(metrics, LEVELS[i][1]));
     }
     return intensity;
 }
@@ -135,9 +135,9 @@ static Status describe_scheduling(Subject subject, json_t *analysis, Error *erro
 Status analyze_kernel(const Subject *subject, json_t *analysis, Error *error)
 {
     AUTO_FREE Executable *executable = memory_zeroed(1, sizeof *executable);
-    TRY(executable_make(subject->kernel, &subject->problem, subject->gpu, executable, error));
-    json_object_set_new(analysis, "plan", executable_describe(executable, &subject->problem));
-    SurveyPlan plan;
+    TRY(executable_make(subject->kernel, &subject->gemm, subject->gpu, executable, error));
+    json_object_set_new(analysis, "plan", executable_describe(executable, &subject->gemm));
+    LaunchModel plan;
     TRY(make_plan(subject, executable, executable->plan.main_step, EXACT_LIMIT, analysis, &plan,
                   error));
     const Program *program = &plan.emulator->program;
@@ -145,48 +145,47 @@ Status analyze_kernel(const Subject *subject, json_t *analysis, Error *error)
     TRY(kernel_check_on_cpu(subject->kernel, error));
 
     AUTO_FREE char *own_file = emulator_own_file(subject->kernel);
-    AUTO(survey_free) Survey survey = {0};
+    AUTO(sampling_free) LaunchCounts counts = {0};
     Totals of_other_steps = {0};
-    TRY(survey_run(&plan, &survey, error));
-    TRY(survey_other_steps(subject, executable, &plan, of_other_steps, error));
+    TRY(sampling_run(&plan, &counts, error));
+    TRY(sampling_other_steps(subject, executable, &plan, of_other_steps, error));
     json_object_set_new(analysis, "exact",
-                        json_boolean(survey.blocks_run == launch_blocks(&plan.launch)));
+                        json_boolean(counts.blocks_run == launch_blocks(&plan.launch)));
     if (may_retry(program)) {
         json_object_set_new(analysis, "may_retry", json_true());
     }
-    field_set_number(analysis, "blocks_run", (double)survey.blocks_run);
-    field_set_number(analysis, "uncertainty", survey.uncertainty);
-    prediction_describe(&plan, &survey, analysis);
-    json_object_set_new(
-        analysis, "intensity",
-        describe_intensity(&subject->problem, json_object_get(analysis, "metrics")));
+    field_set_number(analysis, "blocks_run", (double)counts.blocks_run);
+    field_set_number(analysis, "uncertainty", counts.uncertainty);
+    prediction_describe(&plan, &counts, analysis);
+    json_object_set_new(analysis, "intensity",
+                        describe_intensity(&subject->gemm, json_object_get(analysis, "metrics")));
     json_object_del(analysis, "main_loop");
-    json_object_set_new(analysis, "main_loop", lines_main_loop(program, &survey));
-    json_object_set_new(analysis, "findings", prediction_findings(&plan, &survey, own_file));
-    if (survey.worst_instruction >= 0) {
+    json_object_set_new(analysis, "main_loop", lines_main_loop(program, &counts));
+    json_object_set_new(analysis, "findings", prediction_findings(&plan, &counts, own_file));
+    if (counts.worst_instruction >= 0) {
         json_object_set_new(analysis, "worst_access",
-                            describe_worst_access(program, &survey, own_file));
+                            describe_worst_access(program, &counts, own_file));
     }
     for (int kind = 0; kind < TALLY_COUNT; kind++) {
-        survey.total[kind] += of_other_steps[kind];
+        counts.total[kind] += of_other_steps[kind];
     }
-    lines_describe(subject->kernel, program, &survey, analysis);
+    lines_describe(subject->kernel, program, &counts, analysis);
     return executable->plan.takes_group ? describe_scheduling(*subject, analysis, error)
                                         : STATUS_OK;
 }
 
 Status analyze_quickly(const Subject *subject, json_t *analysis, Error *error)
 {
-    SurveyPlan plan;
-    AUTO(survey_free) Survey survey = {0};
+    LaunchModel plan;
+    AUTO(sampling_free) LaunchCounts counts = {0};
     AUTO_FREE Executable *executable = memory_zeroed(1, sizeof *executable);
-    TRY(executable_make(subject->kernel, &subject->problem, subject->gpu, executable, error));
-    json_object_set_new(analysis, "plan", executable_describe(executable, &subject->problem));
+    TRY(executable_make(subject->kernel, &subject->gemm, subject->gpu, executable, error));
+    json_object_set_new(analysis, "plan", executable_describe(executable, &subject->gemm));
     TRY(make_plan(subject, executable, executable->plan.main_step, QUICK_LIMIT, analysis, &plan,
                   error));
     TRY(kernel_check_on_cpu(subject->kernel, error));
-    TRY(survey_run(&plan, &survey, error));
-    TRY(survey_other_steps(subject, executable, &plan, (Totals){0}, error));
-    prediction_describe(&plan, &survey, analysis);
+    TRY(sampling_run(&plan, &counts, error));
+    TRY(sampling_other_steps(subject, executable, &plan, (Totals){0}, error));
+    prediction_describe(&plan, &counts, analysis);
     return STATUS_OK;
 }

@@ -1,13 +1,13 @@
 // Static analysis: what the profiler would measure, from the machine code and a GPU's description.
 #pragma once
 
-#include "analysis/survey.h"
+#include "analysis/sampling.h"
 
 typedef struct {
     const Kernel *kernel;
     Emulators *emulators;
     const Gpu *gpu;
-    Problem problem;
+    Gemm gemm;
     int64_t instruction_limit;
 } Subject;
 

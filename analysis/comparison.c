@@ -153,9 +153,9 @@ static json_t *compare(const json_t *before, const json_t *after, double thresho
 // tuned kernel has other parameters.
 static bool matches(const json_t *one, const json_t *other, int looseness)
 {
-    const Problem problems[] = {record_problem(one), record_problem(other)};
-    AUTO_FREE char *one_shape = problem_describe(&problems[0]);
-    AUTO_FREE char *other_shape = problem_describe(&problems[1]);
+    const Gemm gemms[] = {record_gemm(one), record_gemm(other)};
+    AUTO_FREE char *one_shape = gemm_describe(&gemms[0]);
+    AUTO_FREE char *other_shape = gemm_describe(&gemms[1]);
     const bool is_same_kernel =
         text_equal(one_shape, other_shape) &&
         text_equal(field_text(one, "kernel.name"), field_text(other, "kernel.name"));

@@ -120,14 +120,14 @@ static json_t *lines_to_json(const Kernel *kernel, const Program *program, const
     return array;
 }
 
-void lines_describe(const Kernel *kernel, const Program *program, const Survey *survey,
+void lines_describe(const Kernel *kernel, const Program *program, const LaunchCounts *counts,
                     json_t *analysis)
 {
     AUTO(free_lines) Lines lines = {0};
     double all_ffma = 0;
     for (size_t i = 0; i < program->count; i++) {
         const Instruction *instruction = &program->instructions[i];
-        const double *totals = survey->instructions[i];
+        const double *totals = counts->instructions[i];
         const bool is_ffma = instruction->opcode != NULL &&
                              instruction->opcode->role == ROLE_FFMA && !instruction->is_uniform;
         const double ffma = is_ffma ? totals[TALLY_LANES] : 0;
@@ -145,7 +145,7 @@ void lines_describe(const Kernel *kernel, const Program *program, const Survey *
             }
         }
     }
-    put_counts(analysis, survey->total, all_ffma);
+    put_counts(analysis, counts->total, all_ffma);
     json_object_set_new(analysis, "lines", lines_to_json(kernel, program, &lines));
 }
 
@@ -189,12 +189,12 @@ static char *short_mnemonic(const Instruction *instruction)
 }
 
 // Of the loops that hold over half of what the busiest one executes, the shortest.
-static bool find_main_loop(const Program *program, const Survey *survey, size_t *first,
+static bool find_main_loop(const Program *program, const LaunchCounts *counts, size_t *first,
                            size_t *last)
 {
     AUTO_FREE double *before = memory_zeroed(program->count + 1, sizeof *before);
     for (size_t i = 0; i < program->count; i++) {
-        before[i + 1] = before[i] + survey->instructions[i][TALLY_EXECUTED];
+        before[i + 1] = before[i] + counts->instructions[i][TALLY_EXECUTED];
     }
     double most = 0;
     bool found = false;
@@ -203,7 +203,7 @@ static bool find_main_loop(const Program *program, const Survey *survey, size_t 
             const Instruction *branch = &program->instructions[i];
             const size_t target = (size_t)branch->sources[0].value;
             if (branch->sources[0].kind != OPERAND_LABEL || target > i ||
-                survey->instructions[i][TALLY_EXECUTED] == 0) {
+                counts->instructions[i][TALLY_EXECUTED] == 0) {
                 continue;
             }
             const double executed = before[i + 1] - before[target];
@@ -244,23 +244,23 @@ static void add_to_mix(json_t *sums, const Instruction *instruction, double coun
     field_set_number(sums, name, json_number_value(json_object_get(sums, name)) + count);
 }
 
-json_t *lines_main_loop(const Program *program, const Survey *survey)
+json_t *lines_main_loop(const Program *program, const LaunchCounts *counts)
 {
     size_t first = 0;
     size_t last = 0;
-    if (!find_main_loop(program, survey, &first, &last)) {
+    if (!find_main_loop(program, counts, &first, &last)) {
         return NULL;
     }
-    const double turns = survey->instructions[first][TALLY_EXECUTED];
+    const double turns = counts->instructions[first][TALLY_EXECUTED];
     json_auto_t *sums = json_object();
     double executed = 0;
     for (size_t i = first; i <= last; i++) {
         add_to_mix(sums, &program->instructions[i],
-                   survey->instructions[i][TALLY_EXECUTED] / turns);
-        executed += survey->instructions[i][TALLY_EXECUTED];
+                   counts->instructions[i][TALLY_EXECUTED] / turns);
+        executed += counts->instructions[i][TALLY_EXECUTED];
     }
     return json_pack("{s:I, s:f, s:o}", "instructions", (json_int_t)round(executed / turns),
-                     "share", executed / survey->total[TALLY_EXECUTED], "mix", rank_mix(sums));
+                     "share", executed / counts->total[TALLY_EXECUTED], "mix", rank_mix(sums));
 }
 
 json_t *lines_likely_main_loop(const Program *program)

@@ -1,13 +1,13 @@
 // A survey's counts by source line, and by place in the machine code.
 #pragma once
 
-#include "analysis/survey.h"
+#include "analysis/sampling.h"
 
 double lines_shared_wavefronts(const Totals totals);
 
 // A record's `static.lines`, and the launch's totals in `analysis`. A line inside an inlined
 // function is also credited to each of its callers.
-void lines_describe(const Kernel *kernel, const Program *program, const Survey *survey,
+void lines_describe(const Kernel *kernel, const Program *program, const LaunchCounts *counts,
                     json_t *analysis);
 
 // An instruction's innermost line in the kernel's own file, or failing that its outermost.
@@ -18,7 +18,7 @@ const Place *lines_own_place(const Program *program, const Instruction *instruct
 const Place *lines_heaviest(const Program *program, const double *amounts, const char *own_file);
 
 // The loop that executes most: its instructions for each turn, by mnemonic. NULL if there is none.
-json_t *lines_main_loop(const Program *program, const Survey *survey);
+json_t *lines_main_loop(const Program *program, const LaunchCounts *counts);
 
 // The same for a program that cannot be executed: the loop that is densest in multiplications.
 json_t *lines_likely_main_loop(const Program *program);

@@ -100,14 +100,14 @@ uint8_t *replay_register_conflicts(const Program *program)
     return conflicts;
 }
 
-static Timing *make_timings(const SurveyPlan *plan, const Survey *survey, Relief relief)
+static Timing *make_timings(const LaunchModel *plan, const LaunchCounts *counts, Remedy remedy)
 {
     const Program *program = &plan->emulator->program;
     AUTO_FREE uint8_t *conflicts = replay_register_conflicts(program);
     Timing *timings = memory_zeroed(program->count, sizeof *timings);
     for (size_t i = 0; i < program->count; i++) {
         const Instruction *instruction = &program->instructions[i];
-        const double *totals = survey->instructions[i];
+        const double *totals = counts->instructions[i];
         const Pipe pipe = instruction->is_uniform       ? PIPE_UNIFORM
                           : instruction->opcode != NULL ? instruction->opcode->pipe
                                                         : PIPE_CONTROL;
@@ -116,26 +116,27 @@ static Timing *make_timings(const SurveyPlan *plan, const Survey *survey, Relief
         const bool loads_global = totals[TALLY_GLOBAL_LOADS] > 0;
         const bool is_global = loads_global || totals[TALLY_GLOBAL_STORES] > 0;
         // A pipe that takes an FFMA every other cycle leaves time for a second read.
-        const int reads = 1 + (relief == RELIEF_REGISTER_BANKS ? 0 : conflicts[i]);
+        const int reads = 1 + (remedy == REMEDY_REGISTER_BANKS ? 0 : conflicts[i]);
         timings[i] = (Timing){
             .control = cubin_control(&plan->emulator->cubin, i),
             .pipe = (uint8_t)pipe,
             .role =
-                (uint8_t)(role == ROLE_BARRIER && relief == RELIEF_BARRIERS ? ROLE_OTHER : role),
+                (uint8_t)(role == ROLE_BARRIER && remedy == REMEDY_BARRIERS ? ROLE_OTHER : role),
             .issue_cycles = (uint8_t)(reads > replay_pipe_cycles(plan->gpu, PIPE_FMA) ? reads : 1),
             .pending_groups = (uint8_t)instruction->sources[1].value,
             .is_global = is_global,
-            .is_skipped = (relief == RELIEF_LOCAL_MEMORY && totals[TALLY_LOCAL_BYTES] > 0),
-            .is_halved = (relief == RELIEF_SHARED_LOADS && loads_shared) ||
-                         (relief == RELIEF_GLOBAL_REREADS && loads_global) ||
-                         (relief == RELIEF_INTEGER_WORK && role == ROLE_OTHER &&
+            .is_skipped = (remedy == REMEDY_LOCAL_MEMORY && totals[TALLY_LOCAL_BYTES] > 0),
+            .is_halved = (remedy == REMEDY_SHARED_LOADS && loads_shared) ||
+                         (remedy == REMEDY_GLOBAL_REREADS && loads_global) ||
+                         (remedy == REMEDY_INTEGER_WORK && role == ROLE_OTHER &&
                           pipe != PIPE_MEMORY && pipe != PIPE_CONTROL),
             .is_ideal =
-                (relief == RELIEF_UNCOALESCED && is_global && survey_excess_sectors(totals) > 0) ||
-                (relief == RELIEF_LOAD_CONFLICTS && loads_shared) ||
-                (relief == RELIEF_STORE_CONFLICTS && totals[TALLY_SHARED_STORE_WAVEFRONTS] > 0),
-            .is_instant = (relief == RELIEF_GLOBAL_LATENCY && loads_global) ||
-                          (relief == RELIEF_SHARED_LATENCY && loads_shared),
+                (remedy == REMEDY_UNCOALESCED && is_global &&
+                 sampling_excess_sectors(totals) > 0) ||
+                (remedy == REMEDY_LOAD_CONFLICTS && loads_shared) ||
+                (remedy == REMEDY_STORE_CONFLICTS && totals[TALLY_SHARED_STORE_WAVEFRONTS] > 0),
+            .is_instant = (remedy == REMEDY_GLOBAL_LATENCY && loads_global) ||
+                          (remedy == REMEDY_SHARED_LATENCY && loads_shared),
         };
     }
     // Every other one of the halved instructions goes.
@@ -283,16 +284,16 @@ static void run(Sm *sm)
 
 // The blocks of the first wave run in step, so all wait for the one that fetches a tile from DRAM.
 // Later ones mostly find it in L2.
-static int mean_miss_latency(const SurveyPlan *plan)
+static int mean_miss_latency(const LaunchModel *plan)
 {
     const double waves =
         (double)launch_blocks(&plan->launch) / plan->resident_blocks / plan->gpu->sm_count;
     return L2_LATENCY + (int)((DRAM_LATENCY - L2_LATENCY) / ceil(waves));
 }
 
-double replay_cycles(const SurveyPlan *plan, const Survey *survey, int blocks, Relief relief)
+double replay_cycles(const LaunchModel *plan, const LaunchCounts *counts, int blocks, Remedy remedy)
 {
-    AUTO_FREE Timing *timings = make_timings(plan, survey, relief);
+    AUTO_FREE Timing *timings = make_timings(plan, counts, remedy);
     AUTO_FREE Sm *sm = memory_zeroed(1, sizeof *sm);
     sm->timings = timings;
     sm->miss_latency = mean_miss_latency(plan);
@@ -306,7 +307,7 @@ double replay_cycles(const SurveyPlan *plan, const Survey *survey, int blocks, R
     const int block_warps = (int)((launch_threads(&plan->launch) + LANES - 1) / LANES);
     double traced = 0;
     for (; sm->warp_count < blocks * block_warps && sm->warp_count < MOST_WARPS; sm->warp_count++) {
-        const WarpTrace *trace = &survey->typical->traces[sm->warp_count % block_warps];
+        const WarpTrace *trace = &counts->typical->traces[sm->warp_count % block_warps];
         ModelWarp *warp = &sm->warps[sm->warp_count];
         *warp = (ModelWarp){.next = trace->steps,
                             .end = trace->count > 0 ? trace->steps + trace->count : NULL,
@@ -315,6 +316,6 @@ double replay_cycles(const SurveyPlan *plan, const Survey *survey, int blocks, R
         traced += (double)trace->count;
     }
     run(sm);
-    const double mean_length = survey->total[TALLY_EXECUTED] / (double)launch_blocks(&plan->launch);
+    const double mean_length = counts->total[TALLY_EXECUTED] / (double)launch_blocks(&plan->launch);
     return (double)sm->finish * mean_length * blocks / traced;
 }

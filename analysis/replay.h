@@ -2,28 +2,29 @@
 // stall counts and scoreboards that the compiler wrote into each instruction.
 #pragma once
 
-#include "analysis/survey.h"
+#include "analysis/sampling.h"
 
 // What the model leaves out, to see how much time it costs.
 typedef enum {
-    RELIEF_NONE,
-    RELIEF_UNCOALESCED,
-    RELIEF_GLOBAL_REREADS,
-    RELIEF_LOAD_CONFLICTS,
-    RELIEF_STORE_CONFLICTS,
-    RELIEF_SHARED_LOADS,
-    RELIEF_LOCAL_MEMORY,
-    RELIEF_GLOBAL_LATENCY,
-    RELIEF_SHARED_LATENCY,
-    RELIEF_BARRIERS,
-    RELIEF_REGISTER_BANKS,
-    RELIEF_INTEGER_WORK,
-    RELIEF_COUNT,
-} Relief;
+    REMEDY_NONE,
+    REMEDY_UNCOALESCED,
+    REMEDY_GLOBAL_REREADS,
+    REMEDY_LOAD_CONFLICTS,
+    REMEDY_STORE_CONFLICTS,
+    REMEDY_SHARED_LOADS,
+    REMEDY_LOCAL_MEMORY,
+    REMEDY_GLOBAL_LATENCY,
+    REMEDY_SHARED_LATENCY,
+    REMEDY_BARRIERS,
+    REMEDY_REGISTER_BANKS,
+    REMEDY_INTEGER_WORK,
+    REMEDY_COUNT,
+} Remedy;
 
 // The cycles in which an SM gets through that many blocks side by side, of the launch's mean
 // length.
-double replay_cycles(const SurveyPlan *plan, const Survey *survey, int blocks, Relief relief);
+double replay_cycles(const LaunchModel *plan, const LaunchCounts *counts, int blocks,
+                     Remedy remedy);
 
 // For each instruction, the extra cycles in which it reads operands from one register bank.
 uint8_t *replay_register_conflicts(const Program *program);

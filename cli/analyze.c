@@ -6,13 +6,13 @@
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
-#include "profiler/forecast.h"
+#include "profiler/predict.h"
 
 static void print_analysis(const json_t *record)
 {
-    const Problem problem = record_problem(record);
+    const Gemm gemm = record_gemm(record);
     AUTO_FREE char *label = record_label(record);
-    AUTO_FREE char *shape = problem_describe(&problem);
+    AUTO_FREE char *shape = gemm_describe(&gemm);
     if (field_has(record, "kernel.arithmetic")) {
         text_append(&label, " (" RECORD_TENSOR_CORES ")");
     }
@@ -44,13 +44,13 @@ Status command_analyze(const Options *options, Error *error)
         return FAIL(error, STATUS_REFUSED,
                     "analyze takes one kernel. For the whole ladder, run `gemmlab profile all`");
     }
-    const Kernel *kernel = &session.entrants[0].kernel;
+    const Kernel *kernel = &session.runs[0].kernel;
     TRY(commands_prepare(options, &session, error));
 
     progress_show("executing the machine code");
     json_auto_t *record =
-        profile_start_record(&session, kernel, &options->problem, options->command_line);
-    const Status status = forecast_analysis(&session, kernel, record, error);
+        profile_start_record(&session, kernel, &options->gemm, options->command_line);
+    const Status status = predict_analysis(&session, kernel, record, error);
     progress_clear();
     if (field_has(record, "static") && options_given(options, OPTION_JSON)) {
         commands_print_json(json_pack("{s:o, s:O, s:O, s:O}", "kernel", field_string(kernel->given),

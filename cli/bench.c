@@ -8,7 +8,7 @@
 #include "core/progress.h"
 #include "core/shapes.h"
 #include "core/text.h"
-#include "profiler/tuner/winners.h"
+#include "tuning/winners.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -59,10 +59,9 @@ static Status read_shapes(const Options *options, const Session *session, Shapes
                           Error *error)
 {
     if (!session->is_on_a_list) {
-        const Problem problem =
-            groups_are_all(session) ? session->entrants[0].kernel.grouped : options->problem;
+        const Gemm gemm = groups_are_all(session) ? session->runs[0].kernel.grouped : options->gemm;
         shapes->shapes = memory_zeroed(1, sizeof(Shape));
-        shapes->shapes[shapes->count++] = (Shape){text_format("%s", ""), 0, problem};
+        shapes->shapes[shapes->count++] = (Shape){text_format("%s", ""), 0, gemm};
         return !options_given(options, OPTION_SHARD)
                    ? STATUS_OK
                    : FAIL(error, STATUS_REFUSED,
@@ -70,7 +69,7 @@ static Status read_shapes(const Options *options, const Session *session, Shapes
                           "--group all");
     }
     if (options->lists_groups) {
-        groups_list(&options->problem, shapes);
+        groups_list(&options->gemm, shapes);
     } else {
         TRY(groups_read_shapes(options, shapes, error));
     }
@@ -83,10 +82,10 @@ static Status read_shapes(const Options *options, const Session *session, Shapes
 // What a listed shape and each of its results start with.
 static json_t *describe_shape(const Shape *shape)
 {
-    json_t *json = problem_to_json(&shape->problem);
+    json_t *json = gemm_to_json(&shape->gemm);
     field_set_text(json, "name", shape->name);
-    field_set_text(json, "transa", shape->problem.layout.transa ? "T" : "N");
-    field_set_text(json, "transb", shape->problem.layout.transb ? "T" : "N");
+    field_set_text(json, "transa", shape->gemm.layout.transa ? "T" : "N");
+    field_set_text(json, "transb", shape->gemm.layout.transb ? "T" : "N");
     return json;
 }
 
@@ -107,14 +106,13 @@ static void list_shapes(const Options *options, const Shapes *shapes)
 
 static void compile_ahead(const Session *session, const Shapes *shapes)
 {
-    AUTO_FREE Problem *problems = memory_zeroed(shapes->count, sizeof *problems);
+    AUTO_FREE Gemm *gemms = memory_zeroed(shapes->count, sizeof *gemms);
     for (size_t i = 0; i < shapes->count; i++) {
-        problems[i] = shapes->shapes[i].problem;
+        gemms[i] = shapes->shapes[i].gemm;
     }
     for (size_t i = 0; i < session->count; i++) {
-        if (!session->entrants[i].is_skipped) {
-            executable_compile_ahead(&session->entrants[i].kernel, problems, shapes->count,
-                                     &session->gpu);
+        if (!session->runs[i].is_skipped) {
+            executable_compile_ahead(&session->runs[i].kernel, gemms, shapes->count, &session->gpu);
         }
     }
 }
@@ -125,9 +123,9 @@ static Status time_shape(const Options *options, Session *session, const Shape *
 {
     json_auto_t *records = NULL;
     if (session->is_on_a_list && !options_given(options, OPTION_UNTUNED)) {
-        TRY(winners_apply(session, &shape->problem, error));
+        TRY(winners_apply(session, &shape->gemm, error));
     }
-    TRY(profile_time(session, &shape->problem, options->command_line, &records, error));
+    TRY(profile_time(session, &shape->gemm, options->command_line, &records, error));
     if (!session->is_on_a_list) {
         profile_find_faults(session, records);
     }
@@ -135,11 +133,11 @@ static Status time_shape(const Options *options, Session *session, const Shape *
     json_auto_t *output = commands_results(session, records);
     for (size_t i = 0; i < session->count; i++) {
         json_t *result = json_array_get(json_object_get(output, "results"), i);
-        const Kernel *kernel = &session->entrants[i].kernel;
+        const Kernel *kernel = &session->runs[i].kernel;
         // A column's label holds for all shapes, and a tuned configuration for one.
         AUTO_FREE char *label =
             kernel->is_tuned ? text_format("%s", kernel->name) : kernel_label(kernel);
-        const Shape own = {shape->name, shape->line, kernel_problem(kernel, &shape->problem)};
+        const Shape own = {shape->name, shape->line, kernel_gemm(kernel, &shape->gemm)};
         json_object_update_new(result, describe_shape(&own));
         field_set_text(result, "label", label);
         json_array_append(results, result);
@@ -204,7 +202,7 @@ Status command_bench(const Options *options, Error *error)
     Status status = STATUS_OK;
     for (size_t i = 0; i < shapes.count && status <= STATUS_WRONG; i++) {
         if (session.is_on_a_list) {
-            AUTO_FREE char *shape = problem_describe(&shapes.shapes[i].problem);
+            AUTO_FREE char *shape = gemm_describe(&shapes.shapes[i].gemm);
             progress_show("shape %zu of %zu: %s", i + 1, shapes.count, shape);
         }
         const Status of_shape = time_shape(options, &session, &shapes.shapes[i], results, error);

@@ -3,7 +3,7 @@
 #include "core/field.h"
 #include "core/progress.h"
 #include "core/text.h"
-#include "profiler/awkward.h"
+#include "profiler/edge_cases.h"
 
 static size_t count_verdicts(const json_t *outcomes, const char *verdict)
 {
@@ -28,64 +28,64 @@ static void print_outcomes(const Session *session, const char *label, const json
     size_t index = 0;
     const json_t *outcome = NULL;
     json_array_foreach(outcomes, index, outcome) {
-        AUTO_FREE char *problem = awkward_describe(outcome);
+        AUTO_FREE char *gemm = edge_cases_describe(outcome);
         if (field_has(outcome, "message")) {
-            printf("  %-7s %s: %s\n", field_text(outcome, "verdict"), problem,
+            printf("  %-7s %s: %s\n", field_text(outcome, "verdict"), gemm,
                    field_text(outcome, "message"));
         } else {
-            printf("  right   %s: error %.1e\n", problem, field_number(outcome, "error"));
+            printf("  right   %s: error %.1e\n", gemm, field_number(outcome, "error"));
         }
     }
 }
 
 // The awkward problems, with the alpha, beta and layout of the command line where it gives them.
-static size_t choose_problems(const Options *options, const Kernel *kernel, Problem *problems)
+static size_t choose_problems(const Options *options, const Kernel *kernel, Gemm *gemms)
 {
     const uint64_t naming =
         OPTION(SHAPE) | (kernel_takes_groups(kernel) ? OPTION(SHAPES) | OPTION(GROUP) : 0);
     if ((options->given & naming) != 0) {
-        problems[0] = kernel_problem(kernel, &options->problem);
+        gemms[0] = kernel_gemm(kernel, &options->gemm);
         return 1;
     }
-    const size_t count = awkward_list(kernel, problems);
+    const size_t count = edge_cases_list(kernel, gemms);
     for (size_t i = 0; i < count; i++) {
         if (options_given(options, OPTION_ALPHA)) {
-            problems[i].alpha = options->problem.alpha;
+            gemms[i].alpha = options->gemm.alpha;
         }
         if (options_given(options, OPTION_BETA)) {
-            problems[i].beta = options->problem.beta;
+            gemms[i].beta = options->gemm.beta;
         }
         if ((options->given & OPTIONS_OF_A_LAYOUT) != 0) {
-            problems[i].layout = options->problem.layout;
+            gemms[i].layout = options->gemm.layout;
         }
     }
     return count;
 }
 
-static Status check_one(const Options *options, Session *session, const Entrant *entrant,
+static Status check_one(const Options *options, Session *session, const KernelRun *kernel_run,
                         json_t *results, Error *error)
 {
-    AUTO_FREE char *label = kernel_label(&entrant->kernel);
+    AUTO_FREE char *label = kernel_label(&kernel_run->kernel);
     json_t *outcomes = json_array();
-    json_t *result = json_pack("{s:o, s:o}", "kernel", field_string(entrant->kernel.given),
+    json_t *result = json_pack("{s:o, s:o}", "kernel", field_string(kernel_run->kernel.given),
                                "problems", outcomes);
     json_array_append_new(results, result);
     const bool needs_gpu =
-        session->on_cpu && kernel_check_on_cpu(&entrant->kernel, error) != STATUS_OK;
+        session->on_cpu && kernel_check_on_cpu(&kernel_run->kernel, error) != STATUS_OK;
     if (needs_gpu && session->count == 1) {
         return FAIL(error, STATUS_MACHINE, "%s can be checked only on a GPU: %s", label,
                     error->message);
     }
-    if (entrant->is_skipped || needs_gpu) {
-        const char *reason = entrant->is_skipped ? entrant->error.message : error->message;
+    if (kernel_run->is_skipped || needs_gpu) {
+        const char *reason = kernel_run->is_skipped ? kernel_run->error.message : error->message;
         field_set_text(result, "skipped", reason);
         fprintf(stderr, "gemmlab: %s is skipped: %s\n", label, reason);
         return STATUS_OK;
     }
-    Problem problems[AWKWARD_MOST];
-    const size_t count = choose_problems(options, &entrant->kernel, problems);
+    Gemm gemms[EDGE_CASES_MOST];
+    const size_t count = choose_problems(options, &kernel_run->kernel, gemms);
     progress_show("checking %s", label);
-    TRY(awkward_check(session, &entrant->kernel, problems, count, false, outcomes, error));
+    TRY(edge_cases_check(session, &kernel_run->kernel, gemms, count, false, outcomes, error));
     progress_clear();
     if (count_verdicts(outcomes, "refused") == count) {
         fprintf(stderr, "gemmlab: %s was not checked at all: %s%s\n", label,
@@ -110,7 +110,7 @@ Status command_check(const Options *options, Error *error)
     TRY(session_compile(&session, options->gpu_name, error));
     session.on_cpu |= !options_given(options, OPTION_ON) && session.gpu_status != STATUS_OK;
     if ((options->given & (OPTION(SHAPE) | OPTION(SHAPES) | OPTION(GROUP))) != 0) {
-        TRY(session_check_problem(&session, &options->problem, error));
+        TRY(session_check_gemm(&session, &options->gemm, error));
     }
     if (!session.on_cpu) {
         TRY(session_require_gpu(&session, error));
@@ -119,7 +119,7 @@ Status command_check(const Options *options, Error *error)
     json_auto_t *results = json_array();
     Status verdict = STATUS_OK;
     for (size_t i = 0; i < session.count; i++) {
-        const Status status = check_one(options, &session, &session.entrants[i], results, error);
+        const Status status = check_one(options, &session, &session.runs[i], results, error);
         if (status == STATUS_WRONG || (status == STATUS_REFUSED && error->message[0] == '\0')) {
             verdict = verdict == STATUS_WRONG ? verdict : status;
         } else {

@@ -6,7 +6,7 @@
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
-#include "profiler/tuner/winners.h"
+#include "tuning/winners.h"
 
 #include <string.h>
 
@@ -27,8 +27,8 @@ static Status prepare(const Options *options, Session *session, bool tuned, Erro
     if (session->is_on_a_list) {
         return STATUS_OK;
     }
-    TRY(tuned ? winners_apply(session, &options->problem, error) : STATUS_OK);
-    return session_check_problem(session, &options->problem, error);
+    TRY(tuned ? winners_apply(session, &options->gemm, error) : STATUS_OK);
+    return session_check_gemm(session, &options->gemm, error);
 }
 
 Status commands_prepare(const Options *options, Session *session, Error *error)
@@ -63,22 +63,22 @@ Status commands_tell_of_faults(const Session *session, const json_t *records, Er
 {
     Status status = STATUS_OK;
     for (size_t i = 0; i < session->count; i++) {
-        const Entrant *entrant = &session->entrants[i];
+        const KernelRun *kernel_run = &session->runs[i];
         const json_t *record = json_array_get(records, i);
-        AUTO_FREE char *label = kernel_label(&entrant->kernel);
-        const Problem problem = record_problem(record);
-        AUTO_FREE char *shape = problem_describe(&problem);
-        if (!session->is_on_a_list || entrant->status != STATUS_OK) {
+        AUTO_FREE char *label = kernel_label(&kernel_run->kernel);
+        const Gemm gemm = record_gemm(record);
+        AUTO_FREE char *shape = gemm_describe(&gemm);
+        if (!session->is_on_a_list || kernel_run->status != STATUS_OK) {
             progress_clear();
         }
-        if (entrant->status == STATUS_WRONG) {
+        if (kernel_run->status == STATUS_WRONG) {
             fprintf(stderr, "gemmlab: %s is wrong at %s, so it gets no speed: %s\n", label, shape,
-                    entrant->error.message);
+                    kernel_run->error.message);
             status = STATUS_WRONG;
         } else if (field_has(record, "skipped")) {
             fprintf(stderr, "gemmlab: %s is skipped%s%s: %s\n", label,
                     session->is_on_a_list ? " at " : "", session->is_on_a_list ? shape : "",
-                    entrant->error.message);
+                    kernel_run->error.message);
         }
         size_t index = 0;
         const json_t *warning = NULL;
@@ -129,8 +129,8 @@ static bool print_speeds(const Session *session, const json_t *records, bool of_
         return false;
     }
     fputs(follows ? "\n" : "", stdout);
-    const Problem problem = record_problem(json_array_get(timed, 0));
-    AUTO_FREE char *shape = problem_describe(&problem);
+    const Gemm gemm = record_gemm(json_array_get(timed, 0));
+    AUTO_FREE char *shape = gemm_describe(&gemm);
     commands_print_method(session, shape);
     printf("%-*s %9s %9s %9s %7s %8s\n", width, "kernel", "GFLOP/s", "vs cuBLAS", "time", "spread",
            "error");
@@ -179,19 +179,19 @@ json_t *commands_results(const Session *session, const json_t *records)
     };
     json_t *results = json_array();
     for (size_t i = 0; i < session->count; i++) {
-        const Entrant *entrant = &session->entrants[i];
-        if (!entrant->is_named) {
+        const KernelRun *kernel_run = &session->runs[i];
+        if (!kernel_run->is_named) {
             continue;
         }
         json_t *result = json_object();
-        field_set_text(result, "kernel", entrant->kernel.given);
+        field_set_text(result, "kernel", kernel_run->kernel.given);
         for (size_t key = 0; key < COUNT(COPIED); key++) {
             json_object_set(result, COPIED[key][0],
                             field_get(json_array_get(records, i), COPIED[key][1]));
         }
-        if (entrant->status == STATUS_WRONG) {
+        if (kernel_run->status == STATUS_WRONG) {
             json_object_del(result, "static");
-            field_set_text(result, "wrong", entrant->error.message);
+            field_set_text(result, "wrong", kernel_run->error.message);
         }
         json_array_append_new(results, result);
     }

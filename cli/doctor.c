@@ -1,10 +1,10 @@
 #include "cli/commands.h"
 
+#include "compile/nvcc.h"
 #include "core/field.h"
 #include "core/process.h"
 #include "core/text.h"
 #include "profiler/jobs.h"
-#include "runtime/nvcc.h"
 
 #include <string.h>
 
@@ -34,8 +34,7 @@ static void examine_gpu(Session *session, json_t *checks)
 {
     Error error;
     json_auto_t *identity = NULL;
-    if (session_run(session, job_identify, NULL, &PROBLEM_DEFAULT, &identity, &error) !=
-        STATUS_OK) {
+    if (session_run(session, job_identify, NULL, &GEMM_DEFAULT, &identity, &error) != STATUS_OK) {
         AUTO_FREE char *detail = text_format(
             "%s. Measuring needs an NVIDIA GPU of sm_75 or later and its driver; in a container, "
             "pass the GPU in (docker run --gpus all)",
@@ -50,7 +49,7 @@ static void examine_gpu(Session *session, json_t *checks)
 
     json_auto_t *versions = NULL;
     const bool has_cublas =
-        session_run(session, job_versions, NULL, &PROBLEM_DEFAULT, &versions, &error) == STATUS_OK;
+        session_run(session, job_versions, NULL, &GEMM_DEFAULT, &versions, &error) == STATUS_OK;
     note(checks, "cuBLAS", has_cublas,
          has_cublas ? field_text(versions, "conditions.cublas") : error.message);
     const bool has_nvml = field_has(versions, "conditions.driver");
@@ -59,7 +58,7 @@ static void examine_gpu(Session *session, json_t *checks)
                   : "records will lack clock and power. libnvidia-ml.so.1 comes with the driver");
 
     json_auto_t *nothing = NULL;
-    const bool has_counters = session_run(session, job_probe_counters, NULL, &PROBLEM_DEFAULT,
+    const bool has_counters = session_run(session, job_probe_counters, NULL, &GEMM_DEFAULT,
                                           &nothing, &error) == STATUS_OK;
     note(checks, "counters", has_counters, has_counters ? "readable" : error.message);
 }

@@ -12,7 +12,7 @@ enum {
 
 Status groups_read_shapes(const Options *options, Shapes *shapes, Error *error)
 {
-    TRY(shapes_read(options->shapes_path, &options->problem, shapes, error));
+    TRY(shapes_read(options->shapes_path, &options->gemm, shapes, error));
     if (shapes->ignored_columns != NULL) {
         AUTO_FREE char *names = text_printable(shapes->ignored_columns);
         fprintf(stderr, "gemmlab: warning: these columns are ignored: %s\n", names);
@@ -20,46 +20,46 @@ Status groups_read_shapes(const Options *options, Shapes *shapes, Error *error)
     return STATUS_OK;
 }
 
-static Member member_of(const Problem *problem)
+static Member member_of(const Gemm *gemm)
 {
-    return (Member){(int)problem->m, (int)problem->n, (int)problem->k};
+    return (Member){(int)gemm->m, (int)gemm->n, (int)gemm->k};
 }
 
-static Status read_group(const Options *options, Problem *problem, Error *error)
+static Status read_group(const Options *options, Gemm *gemm, Error *error)
 {
     AUTO(shapes_free) Shapes shapes = {.allows_empty = true};
     TRY(groups_read_shapes(options, &shapes, error));
     const Shape *first = shapes.shapes;
     AUTO_FREE Member *members = memory_zeroed(shapes.count, sizeof *members);
     for (const Shape *shape = first; shape < first + shapes.count; shape++) {
-        if (shape->problem.layout.transa != first->problem.layout.transa ||
-            shape->problem.layout.transb != first->problem.layout.transb) {
+        if (shape->gemm.layout.transa != first->gemm.layout.transa ||
+            shape->gemm.layout.transb != first->gemm.layout.transb) {
             return FAIL(error, STATUS_REFUSED,
                         "%s, line %d: its transposes differ from those of line %d, and one launch "
                         "takes one kind",
                         options->shapes_path, shape->line, first->line);
         }
-        members[shape - first] = member_of(&shape->problem);
+        members[shape - first] = member_of(&shape->gemm);
     }
-    *problem = problem_of_group(
-        first->problem, group_make_distinct(basename(options->shapes_path), members, shapes.count));
-    return problem_flops(problem) > 0
+    *gemm = gemm_of_group(
+        first->gemm, group_make_distinct(basename(options->shapes_path), members, shapes.count));
+    return gemm_flops(gemm) > 0
                ? STATUS_OK
                : FAIL(error, STATUS_REFUSED, "%s: every shape has a side of 0, so none has a speed",
                       options->shapes_path);
 }
 
-static Status choose_group(const Options *options, Problem *problem, Error *error)
+static Status choose_group(const Options *options, Gemm *gemm, Error *error)
 {
     if (options_given(options, OPTION_SHAPES)) {
-        return read_group(options, problem, error);
+        return read_group(options, gemm, error);
     }
-    const Member only = member_of(&options->problem);
+    const Member only = member_of(&options->gemm);
     AUTO_FREE char *name = text_format("of-%dx%dx%d", only.m, only.n, only.k);
-    *problem = problem_of_group(options->problem, options->group != NULL ? options->group
-                                                  : options_given(options, OPTION_SHAPE)
-                                                      ? group_make(name, &only, 1)
-                                                      : group_random(DEFAULT_COUNT, DEFAULT_SCALE));
+    *gemm = gemm_of_group(options->gemm, options->group != NULL ? options->group
+                                         : options_given(options, OPTION_SHAPE)
+                                             ? group_make(name, &only, 1)
+                                             : group_random(DEFAULT_COUNT, DEFAULT_SCALE));
     return STATUS_OK;
 }
 
@@ -67,7 +67,7 @@ static size_t count_takers(const Session *session)
 {
     size_t count = 0;
     for (size_t i = 0; i < session->count; i++) {
-        count += kernel_takes_groups(&session->entrants[i].kernel);
+        count += kernel_takes_groups(&session->runs[i].kernel);
     }
     return count;
 }
@@ -82,14 +82,14 @@ static void dismiss_takers(Session *session)
 {
     size_t kept = 0;
     for (size_t i = 0; i < session->count; i++) {
-        Entrant *entrant = &session->entrants[i];
-        if (kernel_takes_groups(&entrant->kernel)) {
+        KernelRun *kernel_run = &session->runs[i];
+        if (kernel_takes_groups(&kernel_run->kernel)) {
             fprintf(stderr,
                     "gemmlab: %s is left out: name it alone, and it takes the file as one group\n",
-                    entrant->kernel.name);
-            kernel_close(&entrant->kernel);
+                    kernel_run->kernel.name);
+            kernel_close(&kernel_run->kernel);
         } else {
-            session->entrants[kept++] = *entrant;
+            session->runs[kept++] = *kernel_run;
         }
     }
     session->count = kept;
@@ -121,16 +121,16 @@ Status groups_assign(const Options *options, Session *session, Error *error)
         return FAIL(error, STATUS_REFUSED, "give --shape or a group, not both");
     }
     session->is_on_a_list = options->lists_groups;
-    Problem problem;
-    TRY(choose_group(options, &problem, error));
+    Gemm gemm;
+    TRY(choose_group(options, &gemm, error));
     for (size_t i = 0; i < session->count; i++) {
-        Kernel *kernel = &session->entrants[i].kernel;
-        kernel->grouped = kernel_takes_groups(kernel) ? problem : kernel->grouped;
+        Kernel *kernel = &session->runs[i].kernel;
+        kernel->grouped = kernel_takes_groups(kernel) ? gemm : kernel->grouped;
     }
     return STATUS_OK;
 }
 
-void groups_list(const Problem *base, Shapes *shapes)
+void groups_list(const Gemm *base, Shapes *shapes)
 {
     static const int SCALES[] = {8, 16, 32, 64};
     static const size_t COUNTS[] = {27, 180, 300};
@@ -140,6 +140,6 @@ void groups_list(const Problem *base, Shapes *shapes)
         const int scale = SCALES[i / COUNT(COUNTS)];
         shapes->shapes[shapes->count++] =
             (Shape){text_format("%zu problems at scale %d", count, scale), 0,
-                    problem_of_group(*base, group_random(count, scale))};
+                    gemm_of_group(*base, group_random(count, scale))};
     }
 }

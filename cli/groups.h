@@ -11,7 +11,7 @@ Status groups_assign(const Options *options, Session *session, Error *error);
 bool groups_are_all(const Session *session);
 
 // The groups of `--group all`.
-void groups_list(const Problem *base, Shapes *shapes);
+void groups_list(const Gemm *base, Shapes *shapes);
 
 // Reads the file of --shapes, and warns of the columns that it ignores.
 Status groups_read_shapes(const Options *options, Shapes *shapes, Error *error);

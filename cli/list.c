@@ -24,7 +24,7 @@ Status command_list(const Options *options, Error *error)
     TRY(session_add(&session, "all", &options->settings, error));
     json_auto_t *stages = json_array();
     for (size_t i = 0; i < session.count; i++) {
-        const Kernel *kernel = &session.entrants[i].kernel;
+        const Kernel *kernel = &session.runs[i].kernel;
         const Directive *needs =
             kernel->file != NULL ? kernel_file_find(kernel->file, DIRECTIVE_NEEDS) : NULL;
         json_t *stage = kernel_to_json(kernel);

@@ -1,11 +1,11 @@
 #include "cli/commands.h"
 
+#include "compile/cache.h"
+#include "compile/places.h"
 #include "core/field.h"
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
-#include "runtime/cache.h"
-#include "runtime/places.h"
 
 #include <errno.h>
 #include <signal.h>

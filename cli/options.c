@@ -99,7 +99,7 @@ static Status parse_sizes(const char *text, Sizes *sizes, Error *error)
         if (sizes->count == PROFILE_MAX_SIZES) {
             return FAIL(error, STATUS_REFUSED, "give at most %d sizes", PROFILE_MAX_SIZES);
         }
-        TRY(parse_integer(text_trim(strsep(&rest, ",")), 1, PROBLEM_MAX_SIDE,
+        TRY(parse_integer(text_trim(strsep(&rest, ",")), 1, GEMM_MAX_SIDE,
                           &sizes->sides[sizes->count], error));
         if (sizes->count > 0 && sizes->sides[sizes->count] <= sizes->sides[sizes->count - 1]) {
             return FAIL(error, STATUS_REFUSED, "give the sizes in ascending order, each once");
@@ -163,22 +163,22 @@ static Status take_value(OptionId id, const char *text, Options *options, Error 
     int64_t number = 0;
     switch (id) {
     case OPTION_SHAPE:
-        return problem_parse_shape(text, &options->problem, error);
+        return gemm_parse_shape(text, &options->gemm, error);
     case OPTION_GROUP:
         return parse_group(text, options, error);
     case OPTION_ALPHA:
-        return problem_parse_factor(text, &options->problem.alpha, error);
+        return gemm_parse_factor(text, &options->gemm.alpha, error);
     case OPTION_BETA:
-        return problem_parse_factor(text, &options->problem.beta, error);
+        return gemm_parse_factor(text, &options->gemm.beta, error);
     case OPTION_TRANS:
         TRY(parse_choice(text, (const char *[]){"NN", "NT", "TN", "TT", NULL}, &number, error));
-        options->problem.layout.transa = number / 2 == 1;
-        options->problem.layout.transb = number % 2 == 1;
+        options->gemm.layout.transa = number / 2 == 1;
+        options->gemm.layout.transb = number % 2 == 1;
         return STATUS_OK;
     case OPTION_PAD:
-        return parse_integer(text, 0, PROBLEM_MAX_PADDING, &options->problem.layout.padding, error);
+        return parse_integer(text, 0, GEMM_MAX_PADDING, &options->gemm.layout.padding, error);
     case OPTION_OFFSET:
-        return parse_integer(text, 0, PROBLEM_MAX_OFFSET, &options->problem.layout.offset, error);
+        return parse_integer(text, 0, GEMM_MAX_OFFSET, &options->gemm.layout.offset, error);
     case OPTION_SET:
         return configuration_parse_settings(text, &options->settings, error);
     case OPTION_GPU:
@@ -231,7 +231,7 @@ static Status take_value(OptionId id, const char *text, Options *options, Error 
 
 Status options_parse(int count, char **arguments, uint64_t allowed, Options *options, Error *error)
 {
-    options->problem = PROBLEM_DEFAULT;
+    options->gemm = GEMM_DEFAULT;
     options->method = METHOD_DEFAULT;
     options->sizes = SIZES_DEFAULT;
     options->shard = (Shard){1, 1};

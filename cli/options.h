@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profiler/profile.h"
-#include "profiler/tuner/space.h"
+#include "tuning/space.h"
 
 typedef enum {
     OPTION_SHAPE,
@@ -50,7 +50,7 @@ typedef enum {
 
 typedef struct {
     uint64_t given; // OPTION() bits
-    Problem problem;
+    Gemm gemm;
     const Group *group;
     bool lists_groups;
     Settings settings;

@@ -6,7 +6,7 @@
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
-#include "profiler/forecast.h"
+#include "profiler/predict.h"
 
 #include <unistd.h>
 
@@ -16,7 +16,7 @@ static Status add_comparisons(Session *session, Error *error)
 {
     const size_t named = session->count;
     for (size_t i = 0; i < named; i++) {
-        const Kernel *kernel = &session->entrants[i].kernel;
+        const Kernel *kernel = &session->runs[i].kernel;
         if (kernel->stage > KERNEL_CUBLAS_STAGE && !kernel_takes_groups(kernel)) {
             TRY(session_add_comparison(session, kernel->stage - 1, error));
         }
@@ -29,26 +29,26 @@ static bool any_named_is_right(const Session *session)
 {
     bool found = false;
     for (size_t i = 0; i < session->count; i++) {
-        found |= session->entrants[i].is_named && session->entrants[i].status == STATUS_OK;
+        found |= session->runs[i].is_named && session->runs[i].status == STATUS_OK;
     }
     return found;
 }
 
 static void print_predictions(const Session *session, const json_t *records)
 {
-    const Problem problem = record_problem(json_array_get(records, 0));
-    AUTO_FREE char *shape = problem_describe(&problem);
+    const Gemm gemm = record_gemm(json_array_get(records, 0));
+    AUTO_FREE char *shape = gemm_describe(&gemm);
     printf("Predicted, not measured: %s, %s\n\n%9s  %-14s %s\n", session->gpu.name, shape,
            "GFLOP/s", "bound", "kernel");
     for (size_t i = 0; i < session->count; i++) {
         const json_t *record = json_array_get(records, i);
         AUTO_FREE char *label = record_label(record);
-        const Problem own = record_problem(record);
-        AUTO_FREE char *own_shape = problem_describe(&own);
+        const Gemm own = record_gemm(record);
+        AUTO_FREE char *own_shape = gemm_describe(&own);
         if (!text_equal(own_shape, shape)) {
             text_append(&label, ", at %s", own_shape);
         }
-        if (session->entrants[i].status == STATUS_OK) {
+        if (session->runs[i].status == STATUS_OK) {
             printf("%9.1f  %-14s %s\n", field_number(record, "static.predicted_gflops"),
                    field_text(record, "static.bound"), label);
         }
@@ -65,16 +65,15 @@ static void print_summary(const Session *session, const json_t *records, const c
     const char *page = "README";
     for (size_t i = 0; i < session->count && session->count <= MOST_KERNELS_EXPLAINED; i++) {
         const json_t *record = json_array_get(records, i);
-        AUTO_FREE char *digest =
-            session->entrants[i].is_named && session->entrants[i].status == STATUS_OK
-                ? report_digest(record)
-                : NULL;
+        AUTO_FREE char *digest = session->runs[i].is_named && session->runs[i].status == STATUS_OK
+                                     ? report_digest(record)
+                                     : NULL;
         if (digest != NULL) {
             AUTO_FREE char *label = record_label(record);
             printf("\n%s\n", label);
             commands_print_wrapped(digest);
         }
-        if (i == 0 && session->entrants[i].status == STATUS_OK) {
+        if (i == 0 && session->runs[i].status == STATUS_OK) {
             page = field_text(record, "id");
         }
     }
@@ -95,15 +94,15 @@ static void tell_of_missing_counters(const json_t *records)
 static Status gather(const Options *options, Session *session, json_t **records, Error *error)
 {
     if (session->on_cpu) {
-        return forecast_records(session, &options->problem, &options->sizes, options->command_line,
-                                records, error);
+        return predict_records(session, &options->gemm, &options->sizes, options->command_line,
+                               records, error);
     }
-    TRY(profile_time(session, &options->problem, options->command_line, records, error));
+    TRY(profile_time(session, &options->gemm, options->command_line, records, error));
     if (any_named_is_right(session)) {
         profile_explain(session, &options->sizes, *records);
         profile_find_faults(session, *records);
         worker_stop(&session->worker);
-        forecast_beside_measurements(session, *records);
+        predict_beside_measurements(session, *records);
     }
     return STATUS_OK;
 }
@@ -123,7 +122,7 @@ static Status publish(const Session *session, const json_t *records, const char 
     const bool has_news = any_named_is_right(session);
     bool changed = has_news;
     for (size_t i = 0; i < session->count; i++) {
-        if (session->entrants[i].status == STATUS_WRONG) {
+        if (session->runs[i].status == STATUS_WRONG) {
             TRY(record_supersede(folder, json_array_get(records, i), &changed, error));
         } else if (has_news) {
             note_lesson(folder, json_array_get(records, i));

@@ -10,8 +10,8 @@
 #include "core/text.h"
 #include "profiler/jobs.h"
 #include "profiler/trial.h"
-#include "profiler/tuner/search.h"
-#include "profiler/tuner/winners.h"
+#include "tuning/search.h"
+#include "tuning/winners.h"
 
 #include <inttypes.h>
 
@@ -25,8 +25,8 @@ static void print_space(const Options *options, const Session *session, const Se
         commands_print_json(json_incref(space->summary));
         return;
     }
-    AUTO_FREE char *shape = problem_describe(&options->problem);
-    printf("%s at %s, for the %s\n\n%9.0f  combinations\n", session->entrants[0].kernel.name, shape,
+    AUTO_FREE char *shape = gemm_describe(&options->gemm);
+    printf("%s at %s, for the %s\n\n%9.0f  combinations\n", session->runs[0].kernel.name, shape,
            session->gpu.name, field_number(space->summary, "configurations"));
     for (int are_rules = 1; are_rules >= 0; are_rules--) {
         size_t index = 0;
@@ -49,10 +49,9 @@ static void print_space(const Options *options, const Session *session, const Se
 // Results also depend on the inputs and on the cache policy, which a winner outlasts.
 static json_t *make_header(const Options *options, const Session *session)
 {
-    const Kernel *kernel = &session->entrants[0].kernel;
-    json_t *header =
-        profile_start_record(session, kernel, &options->problem, options->command_line);
-    AUTO_FREE char *of_winner = winners_key(session, kernel, &options->problem);
+    const Kernel *kernel = &session->runs[0].kernel;
+    json_t *header = profile_start_record(session, kernel, &options->gemm, options->command_line);
+    AUTO_FREE char *of_winner = winners_key(session, kernel, &options->gemm);
     AUTO_FREE char *all = text_format("%s %s %s", of_winner, FILL_NAMES[session->method.fill],
                                       CACHE_POLICY_NAMES[session->method.cache]);
     AUTO_FREE char *key = text_format("%016" PRIx64, text_hash(TEXT_HASH_START, all));
@@ -79,7 +78,7 @@ static Status open_search(const Options *options, Session *session, const char *
     TRY(journal_load_all(folder, &searches, error));
     TRY(options->shard.count > 1 ? journal_check_alike(header, searches, error) : STATUS_OK);
     if (!session->on_cpu) {
-        TRY(session_run(session, job_versions, NULL, &options->problem, &versions, error));
+        TRY(session_run(session, job_versions, NULL, &options->gemm, &versions, error));
         json_object_update_recursive(header, versions);
     }
     json_t *earlier = json_object_get(searches, field_text(header, "key"));
@@ -97,7 +96,7 @@ static void print_outcome(const Options *options, const Search *search, const ch
     if (options_given(options, OPTION_JSON)) {
         json_t *output =
             json_pack("{s:o, s:O, s:O, s:b, s:I, s:I, s:b, s:O*, s:O, s:o, s:o, s:o}", "kernel",
-                      field_string(session->entrants[0].kernel.given), "problem",
+                      field_string(session->runs[0].kernel.given), "problem",
                       field_get(search->search, "problem"), "gpu", field_get(search->search, "gpu"),
                       "predicted", session->on_cpu, "resumed", (json_int_t)search->resumed, "tried",
                       (json_int_t)search->tried, "out_of_time", search->ran_out_of_time, "winner",
@@ -108,13 +107,13 @@ static void print_outcome(const Options *options, const Search *search, const ch
         commands_print_json(output);
         return;
     }
-    AUTO_FREE char *shape = problem_describe(&options->problem);
+    AUTO_FREE char *shape = gemm_describe(&options->gemm);
     AUTO_FREE char *table = tuning_page_digest(search->search, ranking);
     AUTO_FREE char *page = tuning_page_stem(search->search);
     printf(
         "%s%s at %s, %s the %s\n%zu of %zu candidates tried, %zu of them by earlier runs%s\n\n%s\n"
         "Report: %s/%s.md\n",
-        session->on_cpu ? "Predicted, not measured: " : "", session->entrants[0].kernel.name, shape,
+        session->on_cpu ? "Predicted, not measured: " : "", session->runs[0].kernel.name, shape,
         session->on_cpu ? "for" : "on", session->gpu.name, search->resumed + search->tried,
         search->space->count, search->resumed,
         search->ran_out_of_time ? ". Time ran out: the same command goes on from here" : "", table,
@@ -129,7 +128,7 @@ static Status publish(const Options *options, const Search *search, const char *
     AUTO_FREE char *remark = NULL;
     // A shard has seen only its own part.
     if (winner != NULL && options->shard.count == 1) {
-        TRY(winners_store(session, &session->entrants[0].kernel, &options->problem,
+        TRY(winners_store(session, &session->runs[0].kernel, &options->gemm,
                           field_get(winner, "parameters"), error));
     }
     progress_show("writing the report");
@@ -155,7 +154,7 @@ static Status publish(const Options *options, const Search *search, const char *
 static Status tune(const Options *options, Session *session, const SearchSpace *space,
                    double start_s, Error *error)
 {
-    const Kernel *kernel = &session->entrants[0].kernel;
+    const Kernel *kernel = &session->runs[0].kernel;
     if (field_number(space->summary, "candidates") == 0) {
         return FAIL(error, STATUS_REFUSED,
                     "no configuration passes the rules and the GPU's limits: --list says what "
@@ -163,15 +162,14 @@ static Status tune(const Options *options, Session *session, const SearchSpace *
     }
     progress_show("compiling");
     TRY(session_compile(session, options->gpu_name, error));
-    TRY(trial_check_memory(&options->problem, 0, session->gpu.memory_bytes, error));
+    TRY(trial_check_memory(&options->gemm, 0, session->gpu.memory_bytes, error));
     commands_predict_without_gpu(session);
     if (session->on_cpu && kernel_check_on_cpu(kernel, error) != STATUS_OK) {
         return FAIL(error, STATUS_MACHINE, "%s can be tuned only on a GPU: %s", kernel->name,
                     error->message);
     }
     if (session->method.deadline_s == 0) {
-        session->method.deadline_s =
-            (int)(LEAST_DEADLINE_S + problem_flops(&options->problem) / 1e11);
+        session->method.deadline_s = (int)(LEAST_DEADLINE_S + gemm_flops(&options->gemm) / 1e11);
     }
     AUTO_FREE char *folder = commands_report_folder(options, session);
     json_auto_t *found = NULL;
@@ -182,9 +180,9 @@ static Status tune(const Options *options, Session *session, const SearchSpace *
             : text_format("%s", "");
     AUTO_FREE char *path = journal_path(folder, found, part);
     const bool is_exhaustive = options_given(options, OPTION_EXHAUSTIVE);
-    const bool defaults_fit = executable_plan(kernel, &options->problem, &session->gpu, &(Plan){0},
+    const bool defaults_fit = executable_plan(kernel, &options->gemm, &session->gpu, &(Plan){0},
                                               &(Error){0}) == STATUS_OK;
-    Search search = {.bench = {.session = session, .problem = options->problem},
+    Search search = {.bench = {.session = session, .gemm = options->gemm},
                      .space = space,
                      .strategy = is_exhaustive                           ? STRATEGY_EXHAUSTIVE
                                  : options_given(options, OPTION_RANDOM) ? STRATEGY_RANDOM
@@ -219,17 +217,17 @@ Status command_tune(const Options *given, Error *error)
     if (session.count > 1) {
         return FAIL(error, STATUS_REFUSED, "tune takes one kernel");
     }
-    const Kernel *kernel = &session.entrants[0].kernel;
+    const Kernel *kernel = &session.runs[0].kernel;
     TRY(groups_assign(options, &session, error));
-    options->problem = kernel_problem(kernel, &options->problem);
+    options->gemm = kernel_gemm(kernel, &options->gemm);
     TRY(session_check_settings(&session, &options->settings, error));
     TRY(session_find_gpu(&session, options->gpu_name, error));
-    if (!kernel_takes_layouts(kernel) && !problem_is_plain(&options->problem)) {
-        return executable_plan(kernel, &options->problem, &session.gpu, &(Plan){0}, error);
+    if (!kernel_takes_layouts(kernel) && !gemm_is_plain(&options->gemm)) {
+        return executable_plan(kernel, &options->gemm, &session.gpu, &(Plan){0}, error);
     }
     AUTO(space_free) SearchSpace space = {0};
-    if (space_make(kernel->file, &options->settings, &options->problem, &session.gpu,
-                   options->shard, &space, error) != STATUS_OK) {
+    if (space_make(kernel->file, &options->settings, &options->gemm, &session.gpu, options->shard,
+                   &space, error) != STATUS_OK) {
         error_prefix(error, "%s", kernel->name);
         return STATUS_REFUSED;
     }

@@ -1,7 +1,7 @@
 #include "core/group.h"
 
 #include "core/field.h"
-#include "core/problem.h"
+#include "core/gemm.h"
 #include "core/text.h"
 
 #include <inttypes.h>
@@ -94,7 +94,7 @@ static bool read_member(const json_t *shape, Member *member)
     int *sides[] = {&member->m, &member->n, &member->k};
     for (size_t i = 0; i < COUNT(sides); i++) {
         int64_t side = 0;
-        if (rest == NULL || !text_to_integer(strsep(&rest, "x"), 0, PROBLEM_MAX_SIDE, &side)) {
+        if (rest == NULL || !text_to_integer(strsep(&rest, "x"), 0, GEMM_MAX_SIDE, &side)) {
             return false;
         }
         *sides[i] = (int)side;

@@ -129,10 +129,10 @@ Status record_check_fields(const json_t *record, Error *error)
     }
     if (fmax(field_number(record, "problem.m"),
              fmax(field_number(record, "problem.n"), field_number(record, "problem.k"))) >
-        (double)PROBLEM_MAX_SIDE) {
+        (double)GEMM_MAX_SIDE) {
         return FAIL(error, STATUS_REFUSED, "its shape is beyond the limit");
     }
-    if (field_has(record, "problem.group") && record_problem(record).group == NULL) {
+    if (field_has(record, "problem.group") && record_gemm(record).group == NULL) {
         return FAIL(error, STATUS_REFUSED,
                     "'problem.group' must have a 'name', and 'shapes' that are each MxNxK");
     }
@@ -153,16 +153,16 @@ static Status validate(const json_t *record, Error *error)
     return STATUS_OK;
 }
 
-json_t *record_new(const char *kernel_id, const Problem *problem)
+json_t *record_new(const char *kernel_id, const Gemm *gemm)
 {
-    AUTO_FREE char *suffix = problem_suffix(problem);
+    AUTO_FREE char *suffix = gemm_suffix(gemm);
     return memory_require(json_pack("{s:i, s:s+, s:o}", "format", RECORD_FORMAT, "id", kernel_id,
-                                    suffix, "problem", problem_to_json(problem)));
+                                    suffix, "problem", gemm_to_json(gemm)));
 }
 
-Problem record_problem(const json_t *record)
+Gemm record_gemm(const json_t *record)
 {
-    return problem_from_json(json_object_get(record, "problem"));
+    return gemm_from_json(json_object_get(record, "problem"));
 }
 
 char *record_label(const json_t *record)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/error.h"
-#include "core/problem.h"
+#include "core/gemm.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -15,9 +15,9 @@ enum {
 };
 
 // A record with its format, id and problem. `kernel_id` and the problem make up the id.
-json_t *record_new(const char *kernel_id, const Problem *problem);
+json_t *record_new(const char *kernel_id, const Gemm *gemm);
 
-Problem record_problem(const json_t *record);
+Gemm record_gemm(const json_t *record);
 
 // The kernel's name, followed by the parameters that are not at their defaults.
 char *record_label(const json_t *record);

@@ -144,10 +144,10 @@ static Status read_side(const char *field, Column column, int least, int64_t *si
     const bool is_whole =
         *rest == '\0' ||
         (strchr(".,", *rest) != NULL && (text_equal(rest + 1, "0") || text_equal(rest + 1, "00")));
-    if (!is_whole || !text_to_integer(whole, least, PROBLEM_MAX_SIDE, side)) {
+    if (!is_whole || !text_to_integer(whole, least, GEMM_MAX_SIDE, side)) {
         return FAIL(error, STATUS_REFUSED,
                     "%s is '%.40s': give a whole number from %d to %" PRId64 ", in digits alone",
-                    COLUMN_NAMES[column], field, least, PROBLEM_MAX_SIDE);
+                    COLUMN_NAMES[column], field, least, GEMM_MAX_SIDE);
     }
     return STATUS_OK;
 }
@@ -177,12 +177,12 @@ static Status read_shape(const CsvRow *row, const Header *header, int least_side
         return FAIL(error, STATUS_REFUSED, "it has %zu field%s, and the header has %zu", row->count,
                     row->count == 1 ? "" : "s", header->width);
     }
-    Problem *problem = &shape->problem;
-    int64_t *sides[] = {&problem->m, &problem->n, &problem->k};
+    Gemm *gemm = &shape->gemm;
+    int64_t *sides[] = {&gemm->m, &gemm->n, &gemm->k};
     for (Column column = COLUMN_M; column <= COLUMN_K; column++) {
         TRY(read_side(field_of(row, header, column), column, least_side, sides[column], error));
     }
-    bool *transposes[] = {&problem->layout.transa, &problem->layout.transb};
+    bool *transposes[] = {&gemm->layout.transa, &gemm->layout.transb};
     for (Column column = COLUMN_TRANSA; column <= COLUMN_TRANSB; column++) {
         TRY(read_transpose(field_of(row, header, column), column,
                            transposes[column - COLUMN_TRANSA], error));
@@ -203,7 +203,7 @@ static Status read_shape(const CsvRow *row, const Header *header, int least_side
 }
 
 // `*line` follows along, for the message.
-static Status read_table(const char *text, const Problem *base, Shapes *shapes, int *line,
+static Status read_table(const char *text, const Gemm *base, Shapes *shapes, int *line,
                          Error *error)
 {
     CsvReader reader = {text + text_byte_order_mark(text), 1, ','};
@@ -225,7 +225,7 @@ static Status read_table(const char *text, const Problem *base, Shapes *shapes, 
             return FAIL(error, STATUS_REFUSED, "a file may hold at most %d shapes",
                         SHAPES_MAX_COUNT);
         }
-        Shape shape = {.line = *line, .problem = *base};
+        Shape shape = {.line = *line, .gemm = *base};
         TRY(read_shape(&row, &header, shapes->allows_empty ? 0 : 1, &shape, error));
         shapes->shapes = memory_grow(shapes->shapes, shapes->count, sizeof shape);
         shapes->shapes[shapes->count++] = shape;
@@ -235,7 +235,7 @@ static Status read_table(const char *text, const Problem *base, Shapes *shapes, 
                              : FAIL(error, STATUS_REFUSED, "no shape follows the header");
 }
 
-Status shapes_parse(const char *path, const char *text, const Problem *base, Shapes *shapes,
+Status shapes_parse(const char *path, const char *text, const Gemm *base, Shapes *shapes,
                     Error *error)
 {
     int line = 0;
@@ -246,7 +246,7 @@ Status shapes_parse(const char *path, const char *text, const Problem *base, Sha
     return status;
 }
 
-Status shapes_read(const char *path, const Problem *base, Shapes *shapes, Error *error)
+Status shapes_read(const char *path, const Gemm *base, Shapes *shapes, Error *error)
 {
     AUTO_FREE char *text = NULL;
     size_t size = 0;

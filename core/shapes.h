@@ -1,7 +1,7 @@
 // A file of shapes: CSV with the columns m, n and k, as people type it or spreadsheets save it.
 #pragma once
 
-#include "core/problem.h"
+#include "core/gemm.h"
 
 enum {
     SHAPES_MAX_BYTES = 1024 * 1024,
@@ -11,7 +11,7 @@ enum {
 typedef struct {
     char *name; // "" if it has none
     int line;
-    Problem problem;
+    Gemm gemm;
 } Shape;
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
 
 // Each problem takes from `base` what the file does not give. `*shapes` is to be freed whether or
 // not these succeed.
-Status shapes_read(const char *path, const Problem *base, Shapes *shapes, Error *error);
-Status shapes_parse(const char *path, const char *text, const Problem *base, Shapes *shapes,
+Status shapes_read(const char *path, const Gemm *base, Shapes *shapes, Error *error);
+Status shapes_parse(const char *path, const char *text, const Gemm *base, Shapes *shapes,
                     Error *error);
 void shapes_free(Shapes *shapes);

@@ -2,7 +2,7 @@
 //
 // FP16 has as many bits as TF32 at twice the rate, and wgmma gets more from the tensor cores than
 // mma.sync can. The inputs are scaled and split once, before the product. In it, one thread keeps
-// the copy engine busy, and two warpgroups do nothing but multiply.
+// the TMA unit busy, and two warpgroups do nothing but multiply.
 //
 // A block stays on its SM, and takes one job after another. It owns 128 x BN elements of C, and a
 // warpgroup 64 x BN. The blocks of a CLUSTER lie below each other, and each fetches a part of B for

@@ -9,7 +9,7 @@
 // that is too deep for that comes in chunks, and all but one of those are read twice.
 #pragma once
 
-#include "early_start.cuh"
+#include "dependent_launch.cuh"
 #include "hopper.cuh"
 #include "tile_copy.cuh"
 

@@ -33,13 +33,13 @@ enum {
     GROUP_PREFETCH = 128, // visits
     GROUP_UPLOAD_THREADS = 32,
     // As many as fit in 4 KiB of a kernel's parameters, and in the most that there can be.
-    GROUP_SMALL_PARCEL_WORDS = 15 * GROUP_UPLOAD_THREADS,
-    GROUP_LARGE_PARCEL_WORDS = 127 * GROUP_UPLOAD_THREADS,
+    GROUP_SMALL_CHUNK_WORDS = 15 * GROUP_UPLOAD_THREADS,
+    GROUP_LARGE_CHUNK_WORDS = 127 * GROUP_UPLOAD_THREADS,
 };
 
 // A piece of the tables, on its way to the GPU. A small one ends early.
 typedef struct {
     uint64_t *to;
     int64_t count;
-    uint64_t words[GROUP_LARGE_PARCEL_WORDS];
-} Parcel;
+    uint64_t words[GROUP_LARGE_CHUNK_WORDS];
+} TableChunk;

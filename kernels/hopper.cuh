@@ -1,4 +1,4 @@
-// Hopper's asynchronous units (sm_90a): barriers in shared memory, the copy engine (TMA) and wgmma.
+// Hopper's asynchronous units (sm_90a): barriers in shared memory, TMA and wgmma.
 // Addresses in shared memory are those of shared_address.
 #pragma once
 
@@ -54,7 +54,7 @@ template <int CLUSTER> __device__ __forceinline__ void cluster_sync()
     }
 }
 
-// Has the copy engine deliver the bytes to the same place in BLOCKS blocks of the cluster, and
+// Has TMA deliver the bytes to the same place in BLOCKS blocks of the cluster, and
 // count them off at each one's barrier.
 template <int BLOCKS>
 __device__ __forceinline__ void bulk_copy(unsigned to, const char *from, int bytes,

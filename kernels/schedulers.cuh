@@ -4,7 +4,7 @@
 // whole block calls `next` together, until it gives GROUP_NO_BATCH.
 #pragma once
 
-#include "early_start.cuh"
+#include "dependent_launch.cuh"
 #include "group_work.h"
 
 constexpr unsigned WARP_LANES = 32;
@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(THREADS) walk(const __grid_constant__ GroupWor
 
 // The tables travel as a kernel's parameters. Unlike a copy from the host's memory, that never
 // waits for the stream, and a CUDA graph keeps them.
-template <int WORDS> struct ParcelOf {
+template <int WORDS> struct TableChunkOf {
     uint64_t *to;
     int64_t count;
     uint64_t words[WORDS];
@@ -126,11 +126,11 @@ template <int WORDS> struct ParcelOf {
 
 template <int WORDS>
 __global__ void __launch_bounds__(GROUP_UPLOAD_THREADS)
-    upload(const __grid_constant__ ParcelOf<WORDS> parcel)
+    upload(const __grid_constant__ TableChunkOf<WORDS> chunk)
 {
     let_next_launch_start();
     const unsigned index = blockIdx.x * GROUP_UPLOAD_THREADS + threadIdx.x;
-    if (index < parcel.count) {
-        parcel.to[index] = parcel.words[index];
+    if (index < chunk.count) {
+        chunk.to[index] = chunk.words[index];
     }
 }

@@ -1,7 +1,7 @@
 // A job's share of a Schedule, where its sums go, and the kernel that adds up split tiles.
 #pragma once
 
-#include "early_start.cuh"
+#include "dependent_launch.cuh"
 #include "edges.cuh"
 #include "work.h"
 

@@ -45,7 +45,7 @@ gemmlab_status_t arguments_check_pointer(const char *name, const void *pointer)
 
 gemmlab_status_t arguments_check_limits(int m, int n, int k)
 {
-    return m > PROBLEM_MAX_SIDE || n > PROBLEM_MAX_SIDE || k > PROBLEM_MAX_SIDE
+    return m > GEMM_MAX_SIDE || n > GEMM_MAX_SIDE || k > GEMM_MAX_SIDE
                ? handle_fail(GEMMLAB_STATUS_NOT_SUPPORTED, "m, n and k may each be at most 2^30")
                : GEMMLAB_STATUS_SUCCESS;
 }

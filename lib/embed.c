@@ -1,9 +1,9 @@
 // Compiles every kernel that the planners can ask for, for each target that the command line names,
 // and prints the C file that defines IMAGES.
+#include "compile/kernel.h"
+#include "compile/places.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "runtime/kernel.h"
-#include "runtime/places.h"
 
 #include <stdio.h>
 
@@ -57,8 +57,8 @@ static Status list_items(int count, char **targets, Error *error)
         }
         for (size_t stage = 0; PLANNERS[stage] != NULL; stage++) {
             if (binary_check_target(kernels[stage].file, (int)sm, error) == STATUS_OK) {
-                planner_list_entries(PLANNERS[stage], add_item,
-                                     &(Item){.kernel = &kernels[stage], .sm = (int)sm});
+                planners_list_entries(PLANNERS[stage], add_item,
+                                      &(Item){.kernel = &kernels[stage], .sm = (int)sm});
             }
         }
     }

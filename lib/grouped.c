@@ -1,8 +1,8 @@
 // From the arguments of a grouped or a strided call to batches, and from those to launches.
 #include "core/memory.h"
-#include "kernels/group_planner.h"
+#include "device/attributes.h"
 #include "lib/arguments.h"
-#include "runtime/attributes.h"
+#include "planning/group_planner.h"
 
 #include <stdio.h>
 
@@ -56,10 +56,10 @@ static gemmlab_status_t launch(gemmlab_handle_t handle, const Launches *launches
         if (plan->step_count == 0) {
             continue;
         }
-        for (int64_t i = 0; i < group_planner_count_parcels(plan); i++) {
-            Parcel parcel;
-            group_planner_pack(plan, launches->calls[pair].batches, workspace, i, &parcel);
-            REQUIRE(launch_step(handle, &plan->steps[GROUP_STEP_UPLOAD], &parcel));
+        for (int64_t i = 0; i < group_planner_count_chunks(plan); i++) {
+            TableChunk chunk;
+            group_planner_pack(plan, launches->calls[pair].batches, workspace, i, &chunk);
+            REQUIRE(launch_step(handle, &plan->steps[GROUP_STEP_UPLOAD], &chunk));
         }
         GroupWork work = group_planner_bind(plan, workspace);
         REQUIRE(launch_step(handle, &plan->steps[GROUP_STEP_PRODUCT], &work));
@@ -95,7 +95,7 @@ static gemmlab_status_t run(gemmlab_handle_t handle, Launches *launches)
         call->transb = pair % 2 == 1;
         call->work.is_transposed = true;
         if (call->work.batch_count > 0 &&
-            !group_planner_choose(call, &handle->gpu, (GroupWishes){.sorts = true},
+            !group_planner_choose(call, &handle->gpu, (GroupOptions){.sorts = true},
                                   &launches->plans[pair])) {
             return handle_fail(GEMMLAB_STATUS_NOT_SUPPORTED,
                                "the problems have more than 2^30 tiles: split the call");

@@ -1,7 +1,7 @@
 #include "lib/handle.h"
 
+#include "device/attributes.h"
 #include "lib/images.h"
-#include "runtime/attributes.h"
 
 #include <pthread.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 // What a handle holds, and the library's way to the driver.
 #pragma once
 
-#include "kernels/planner.h"
-#include "runtime/library.h"
+#include "device/library.h"
+#include "planning/planners.h"
 
 #include <cuda.h>
 

@@ -7,7 +7,8 @@ ifeq ($(origin LIB_SM),undefined)
 LIB_SM := $(or $(PRESENT_SM),90)
 endif
 VERSION := $(shell sed -n 's/^\#define GEMMLAB_VERSION "\(.*\)"/\1/p' core/record.h)
-LIB_SOURCES := $(filter-out lib/embed.c,$(wildcard lib/*.c)) runtime/attributes.c $(wildcard kernels/*.c)
+LIB_SOURCES := $(filter-out lib/embed.c,$(wildcard lib/*.c)) device/attributes.c \
+               $(filter-out planning/group_call.c,$(wildcard planning/*.c))
 LIBRARY := build/libgemmlab.so.0
 
 build/embed: $(patsubst %.c,build/objects/%.o,lib/embed.c $(RUNTIME_SOURCES))

@@ -1,6 +1,6 @@
 // From BLAS's arguments to a plan, and from the plan to launches.
+#include "device/attributes.h"
 #include "lib/arguments.h"
-#include "runtime/attributes.h"
 
 // The model is rough, so the tensor cores must be ahead by this much to be chosen.
 static const double TENSOR_CORE_MARGIN = 1.1;
@@ -23,13 +23,13 @@ static bool may_use(gemmlab_handle_t handle, const Planner *planner, const Work 
 // Returns the stage, or 0 if no plan gets by with that workspace.
 static int choose(gemmlab_handle_t handle, const Work *call, int64_t workspace_bytes, Plan *best)
 {
-    const Wishes wishes = {PLANNER_CHOOSES, PLANNER_CHOOSES, workspace_bytes};
+    const PlanOptions options = {PLANNER_CHOOSES, PLANNER_CHOOSES, workspace_bytes};
     int stage = 0;
     double best_ns = 0;
     for (const Planner *const *planner = PLANNERS; *planner != NULL; planner++) {
         Plan plan;
         if (!may_use(handle, *planner, call) ||
-            !planner_choose(*planner, call, &handle->gpu, wishes, &plan)) {
+            !planner_choose(*planner, call, &handle->gpu, options, &plan)) {
             continue;
         }
         const double ns =

@@ -2,7 +2,7 @@
 
 #include "core/field.h"
 #include "core/memory.h"
-#include "profiler/device/stress.h"
+#include "device/instruments/stress.h"
 #include "profiler/stopwatch.h"
 #include "profiler/trial.h"
 

@@ -1,16 +1,15 @@
 #include "profiler/checker.h"
 
+#include "check/verdict.h"
 #include "core/memory.h"
-#include "profiler/verdict.h"
-#include "runtime/worker.h"
+#include "device/worker.h"
 
 static const int64_t NO_CHANGE = INT64_MAX;
 
 // Generous even for a naive kernel on a small GPU, or for one thread that walks all of K.
 static unsigned deadline_s(const Task *task)
 {
-    const double from_problem =
-        20 + problem_flops(&task->problem) / 1e10 + (double)task->problem.k * 2e-6;
+    const double from_problem = 20 + gemm_flops(&task->gemm) / 1e10 + (double)task->gemm.k * 2e-6;
     return task->method.deadline_s > 0 ? (unsigned)task->method.deadline_s : (unsigned)from_problem;
 }
 
@@ -72,7 +71,7 @@ Status checker_run(const Trial *trial, Contender contender, json_t *check, Error
 
     Tally total = {0};
     for (size_t i = 0; i < trial->member_count; i++) {
-        TRY(verdict_blame_member(&task->problem, i, judge(task, &trial->members[i], &total, error),
+        TRY(verdict_blame_member(&task->gemm, i, judge(task, &trial->members[i], &total, error),
                                  error));
     }
     verdict_describe(&total, check);

@@ -11,11 +11,11 @@ static void keep(json_t *record, json_t *counters)
     json_object_set_new(record, "metrics", metrics_derive(json_object_get(record, "counters")));
 }
 
-Status counting_hardware(Session *session, const Kernel *kernel, const Problem *problem,
-                         json_t *record, Error *error)
+Status counting_hardware(Session *session, const Kernel *kernel, const Gemm *gemm, json_t *record,
+                         Error *error)
 {
     json_auto_t *result = NULL;
-    TRY(session_run(session, job_hardware_counters, kernel, problem, &result, error));
+    TRY(session_run(session, job_hardware_counters, kernel, gemm, &result, error));
     keep(record, json_object_get(result, "counters"));
     return STATUS_OK;
 }
@@ -31,14 +31,14 @@ static void add_counts(json_t *sums, json_t *counters)
 }
 
 // Given a plan's launches in a row, CUPTI 13.0 counts only the first. So each gets its own job.
-Status counting_instructions(Session *session, const Kernel *kernel, const Problem *problem,
+Status counting_instructions(Session *session, const Kernel *kernel, const Gemm *gemm,
                              json_t *record, Error *error)
 {
     json_auto_t *sums = json_object();
     for (int step = 0, steps = 1; step < steps; step++) {
         json_auto_t *result = NULL;
         session->method.counted_step = step;
-        TRY(session_run(session, job_instruction_counters, kernel, problem, &result, error));
+        TRY(session_run(session, job_instruction_counters, kernel, gemm, &result, error));
         const double counted = field_number(result, "functions");
         if (counted < field_number(record, "cublas_launches")) {
             return FAIL(error, STATUS_MACHINE,

@@ -1,8 +1,8 @@
 #include "profiler/cpu_checker.h"
 
+#include "check/verdict.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "profiler/verdict.h"
 #include "sass/hazards.h"
 
 #include <stdatomic.h>
@@ -90,7 +90,7 @@ static Status run_step(const Emulator *emulator, const Task *task, int step, flo
                        Shares *shares, Error *error)
 {
     AUTO(emulator_close_grid) Grid grid;
-    emulator_open_grid(emulator, &task->problem, &task->executable.plan, step,
+    emulator_open_grid(emulator, &task->gemm, &task->executable.plan, step,
                        task->method.instruction_limit, &grid);
     for (Range range = RANGE_A; range <= RANGE_WORKSPACE; range++) {
         grid.buffers[range].data = (uint8_t *)data[range - RANGE_A];
@@ -134,12 +134,12 @@ static Status judge(const Operands *operands, Shares *shares, Tally *total, Erro
 Status cpu_checker_run(const Emulator *const emulators[], const Task *task, json_t *result,
                        Error *error)
 {
-    const Problem *problem = &task->problem;
+    const Gemm *gemm = &task->gemm;
     Operands operands = task_operands(task);
     Region workspace = task_workspace(task);
     const double floats = (double)(operands.a.count + operands.b.count) +
                           (double)(operands.c.count + workspace.count);
-    if (problem_flops(problem) / 2 > MOST_MULTIPLY_ADDS || floats * sizeof(float) > MOST_BYTES) {
+    if (gemm_flops(gemm) / 2 > MOST_MULTIPLY_ADDS || floats * sizeof(float) > MOST_BYTES) {
         return FAIL(
             error, STATUS_REFUSED,
             "a check on the CPU takes at most 2^32 multiply-adds and 1 GiB of matrices: choose a "
@@ -150,7 +150,7 @@ Status cpu_checker_run(const Emulator *const emulators[], const Task *task, json
     AUTO_FREE float *c = allocate(&operands.c);
     AUTO_FREE float *parts = allocate(&workspace);
     AUTO_FREE Operands *members = task_members(task, &operands);
-    for (size_t i = 0; problem->group != NULL && i < problem->group->count; i++) {
+    for (size_t i = 0; gemm->group != NULL && i < gemm->group->count; i++) {
         fill(&members[i].a);
         fill(&members[i].b);
         fill(&members[i].c);
@@ -169,8 +169,8 @@ Status cpu_checker_run(const Emulator *const emulators[], const Task *task, json
     }
 
     Tally total = {0};
-    for (size_t i = 0; i < problem_count_members(problem); i++) {
-        TRY(verdict_blame_member(problem, i, judge(&members[i], shares, &total, error), error));
+    for (size_t i = 0; i < gemm_count_members(gemm); i++) {
+        TRY(verdict_blame_member(gemm, i, judge(&members[i], shares, &total, error), error));
     }
     json_t *check = json_object();
     json_object_set_new(result, "check", check);

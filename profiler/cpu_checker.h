@@ -2,8 +2,8 @@
 // executor can see.
 #pragma once
 
+#include "device/emulator.h"
 #include "profiler/task.h"
-#include "runtime/emulator.h"
 
 // Adds a record's `check` to `result`. There is an emulator for each of the plan's launches.
 Status cpu_checker_run(const Emulator *const emulators[], const Task *task, json_t *result,

@@ -1,16 +1,16 @@
 #include "profiler/group_trial.h"
 
+#include "capture/cublas.h"
 #include "core/memory.h"
-#include "runtime/cublas.h"
-#include "runtime/group_call.h"
+#include "planning/group_call.h"
 
 Status group_trial_open(const Task *task, Addresses addresses, GroupTrial *group, Error *error)
 {
-    const size_t bytes = group_call_pointer_bytes(&task->problem);
-    group->pointers = group_call_pointers(&task->problem, addresses);
+    const size_t bytes = group_call_pointer_bytes(&task->gemm);
+    group->pointers = group_call_pointers(&task->gemm, addresses);
     TRY(DRIVER_CALL(error, cuMemAlloc, &group->pointers_on_device, bytes));
     TRY(DRIVER_CALL(error, cuMemcpyHtoD, group->pointers_on_device, group->pointers, bytes));
-    return cublas_group_open(&task->problem, group->pointers, &group->cublas, error);
+    return cublas_group_open(&task->gemm, group->pointers, &group->cublas, error);
 }
 
 void group_trial_close(GroupTrial *group)
@@ -25,18 +25,18 @@ Status group_trial_launch(const Task *task, const GroupTrial *group, const CUfun
                           uint64_t workspace, int only_step, Error *error)
 {
     AUTO(group_call_free)
-    GroupCall call = group_call_make(&task->problem, group->pointers_on_device);
+    GroupCall call = group_call_make(&task->gemm, group->pointers_on_device);
     Plan plan;
-    if (!group_planner_choose(&call, &driver.gpu, task->executable.plan.group.wishes, &plan) ||
+    if (!group_planner_choose(&call, &driver.gpu, task->executable.plan.group.options, &plan) ||
         plan.expected_ns != task->executable.plan.expected_ns) {
         return FAIL(error, STATUS_MACHINE, "the GPU is not the one that the plan was made for");
     }
     AUTO_FREE void *tables = memory_require(malloc((size_t)plan.workspace_bytes));
     group_planner_write_tables(&call, &plan, tables);
-    for (int64_t i = 0; i < group_planner_count_parcels(&plan); i++) {
-        Parcel parcel;
-        group_planner_pack(&plan, tables, workspace, i, &parcel);
-        TRY(driver_launch_step(functions, &plan, GROUP_STEP_UPLOAD, only_step, (void *[]){&parcel},
+    for (int64_t i = 0; i < group_planner_count_chunks(&plan); i++) {
+        TableChunk chunk;
+        group_planner_pack(&plan, tables, workspace, i, &chunk);
+        TRY(driver_launch_step(functions, &plan, GROUP_STEP_UPLOAD, only_step, (void *[]){&chunk},
                                error));
     }
     GroupWork work = group_planner_bind(&plan, workspace);
@@ -47,10 +47,10 @@ Status group_trial_launch(const Task *task, const GroupTrial *group, const CUfun
 Status group_trial_launch_cublas(const Task *task, const GroupTrial *group, bool in_one_call,
                                  Error *error)
 {
-    const size_t count = task->problem.group->count;
+    const size_t count = task->gemm.group->count;
     TRY(in_one_call ? cublas_multiply_group(&group->cublas, error) : STATUS_OK);
     for (size_t i = 0; i < count; i++) {
-        const Problem member = problem_member(&task->problem, i);
+        const Gemm member = gemm_member(&task->gemm, i);
         const uint64_t *pointers = &group->pointers[i];
         if (member.m > 0 && member.n > 0 && (!in_one_call || member.k == 0)) {
             TRY(cublas_multiply(&member,

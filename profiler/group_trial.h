@@ -1,8 +1,8 @@
 // The launches of a task whose problem is a group. Each does all the host's work anew.
 #pragma once
 
+#include "capture/cublas_group.h"
 #include "profiler/task.h"
-#include "runtime/cublas_group.h"
 
 typedef struct {
     uint64_t *pointers; // those of group_call.h

@@ -1,15 +1,15 @@
 #include "profiler/jobs.h"
 
 #include "analysis/occupancy.h"
+#include "capture/cublas.h"
 #include "core/field.h"
 #include "core/memory.h"
+#include "device/worker.h"
 #include "profiler/ceilings.h"
 #include "profiler/checker.h"
 #include "profiler/counters.h"
 #include "profiler/sensors.h"
 #include "profiler/timer.h"
-#include "runtime/cublas.h"
-#include "runtime/worker.h"
 
 typedef Status (*TrialStep)(const Trial *trial, json_t *result, Error *error);
 
@@ -167,7 +167,7 @@ static Status describe_resources(const Trial *trial, json_t *result, Error *erro
     if (task->is_cublas) {
         TRY(cublas_start(error));
         int launches = 0;
-        TRY(cublas_inspect(&task->problem, trial_addresses(trial), &launch, &resources, &launches,
+        TRY(cublas_inspect(&task->gemm, trial_addresses(trial), &launch, &resources, &launches,
                            error));
         field_set_number(result, "cublas_launches", launches);
     }

@@ -4,8 +4,8 @@
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
-#include "profiler/awkward.h"
 #include "profiler/counting.h"
+#include "profiler/edge_cases.h"
 #include "profiler/jobs.h"
 
 #include <time.h>
@@ -15,7 +15,7 @@ static const double SIZES_TIME_SHARE = 0.04;
 
 static void announce(const Session *session, size_t index, const char *activity)
 {
-    AUTO_FREE char *label = kernel_label(&session->entrants[index].kernel);
+    AUTO_FREE char *label = kernel_label(&session->runs[index].kernel);
     progress_show("%s %s (%zu of %zu)", activity, label, index + 1, session->count);
 }
 
@@ -31,14 +31,14 @@ void profile_warn(json_t *record, const char *format, ...)
 // Runs a job on the record's problem, and merges its result into the record.
 static Status add(Session *session, Job job, const Kernel *kernel, json_t *record, Error *error)
 {
-    const Problem problem = record_problem(record);
+    const Gemm gemm = record_gemm(record);
     json_auto_t *result = NULL;
-    TRY(session_run(session, job, kernel, &problem, &result, error));
+    TRY(session_run(session, job, kernel, &gemm, &result, error));
     json_object_update_recursive(record, result);
     return STATUS_OK;
 }
 
-json_t *profile_start_record(const Session *session, const Kernel *kernel, const Problem *problem,
+json_t *profile_start_record(const Session *session, const Kernel *kernel, const Gemm *gemm,
                              const json_t *command)
 {
     char date[32];
@@ -55,7 +55,7 @@ json_t *profile_start_record(const Session *session, const Kernel *kernel, const
         field_set_text(conditions, "flags", kernel->binary.flags);
     }
     AUTO_FREE char *id = kernel_id(kernel);
-    const Problem own = kernel_problem(kernel, problem);
+    const Gemm own = kernel_gemm(kernel, gemm);
     json_t *record = record_new(id, &own);
     field_set_text(record, "date", date);
     json_object_set_new(record, "command", json_deep_copy(command));
@@ -66,28 +66,30 @@ json_t *profile_start_record(const Session *session, const Kernel *kernel, const
     return record;
 }
 
-Status profile_time(Session *session, const Problem *problem, const json_t *command,
-                    json_t **records, Error *error)
+Status profile_time(Session *session, const Gemm *gemm, const json_t *command, json_t **records,
+                    Error *error)
 {
     *records = json_array();
     for (size_t i = 0; i < session->count; i++) {
-        Entrant *entrant = &session->entrants[i];
-        json_t *record = profile_start_record(session, &entrant->kernel, problem, command);
+        KernelRun *kernel_run = &session->runs[i];
+        json_t *record = profile_start_record(session, &kernel_run->kernel, gemm, command);
         json_array_append_new(*records, record);
         TRY(add(session, job_versions, NULL, record, error));
-        if (entrant->is_skipped) {
-            field_set_text(record, "skipped", entrant->error.message);
+        if (kernel_run->is_skipped) {
+            field_set_text(record, "skipped", kernel_run->error.message);
             continue;
         }
         if (!session->is_on_a_list) {
             announce(session, i, "checking and timing");
         }
-        entrant->status = add(session, job_time, &entrant->kernel, record, &entrant->error);
-        if (entrant->status == STATUS_REFUSED && (session->is_on_a_list || !entrant->is_named)) {
-            field_set_text(record, "skipped", entrant->error.message);
-        } else if (entrant->status != STATUS_OK && entrant->status != STATUS_WRONG) {
-            *error = entrant->error;
-            return entrant->status;
+        kernel_run->status =
+            add(session, job_time, &kernel_run->kernel, record, &kernel_run->error);
+        if (kernel_run->status == STATUS_REFUSED &&
+            (session->is_on_a_list || !kernel_run->is_named)) {
+            field_set_text(record, "skipped", kernel_run->error.message);
+        } else if (kernel_run->status != STATUS_OK && kernel_run->status != STATUS_WRONG) {
+            *error = kernel_run->error;
+            return kernel_run->status;
         }
     }
     return STATUS_OK;
@@ -101,8 +103,8 @@ static void warn_of_faults(const json_t *outcomes, json_t *record)
     json_array_foreach(outcomes, index, outcome) {
         // The first two usually show both kinds of fault, and `check` lists them all.
         if (text_equal(field_text(outcome, "verdict"), "wrong") && ++wrong <= 2) {
-            AUTO_FREE char *problem = awkward_describe(outcome);
-            profile_warn(record, "wrong at %s: %s", problem, field_text(outcome, "message"));
+            AUTO_FREE char *gemm = edge_cases_describe(outcome);
+            profile_warn(record, "wrong at %s: %s", gemm, field_text(outcome, "message"));
         }
     }
     if (wrong > 2) {
@@ -115,17 +117,17 @@ static void warn_of_faults(const json_t *outcomes, json_t *record)
 void profile_find_faults(Session *session, json_t *records)
 {
     for (size_t i = 0; i < session->count; i++) {
-        const Entrant *entrant = &session->entrants[i];
-        if (!entrant->is_named || entrant->status != STATUS_OK) {
+        const KernelRun *kernel_run = &session->runs[i];
+        if (!kernel_run->is_named || kernel_run->status != STATUS_OK) {
             continue;
         }
         announce(session, i, "trying awkward shapes on");
         json_t *record = json_array_get(records, i);
         json_auto_t *outcomes = json_array();
         Error error;
-        Problem problems[AWKWARD_MOST];
-        const size_t count = awkward_list(&entrant->kernel, problems);
-        if (awkward_check(session, &entrant->kernel, problems, count, true, outcomes, &error) !=
+        Gemm gemms[EDGE_CASES_MOST];
+        const size_t count = edge_cases_list(&kernel_run->kernel, gemms);
+        if (edge_cases_check(session, &kernel_run->kernel, gemms, count, true, outcomes, &error) !=
             STATUS_OK) {
             profile_warn(record, "not checked on all awkward shapes: %s", error.message);
         }
@@ -137,22 +139,22 @@ static void add_sizes(Session *session, const Kernel *kernel, const Sizes *sizes
 {
     const Method method = session->method;
     session->method.time_limit_s *= SIZES_TIME_SHARE;
-    Problem cubes[PROFILE_MAX_SIZES];
+    Gemm cubes[PROFILE_MAX_SIZES];
     for (size_t i = 0; i < sizes->count; i++) {
-        cubes[i] = record_problem(record);
+        cubes[i] = record_gemm(record);
         cubes[i].m = cubes[i].n = cubes[i].k = sizes->sides[i];
     }
     executable_compile_ahead(kernel, cubes, sizes->count, &session->gpu);
     json_t *points = json_array();
     for (size_t i = 0; i < sizes->count; i++) {
-        const Problem cube = cubes[i];
+        const Gemm cube = cubes[i];
         json_auto_t *result = NULL;
         Error error;
         const Status status = session_run(session, job_time, kernel, &cube, &result, &error);
         if (status != STATUS_OK) {
-            AUTO_FREE char *problem = problem_describe(&cube);
+            AUTO_FREE char *gemm = gemm_describe(&cube);
             profile_warn(record, "%s at %s: %s", status == STATUS_WRONG ? "wrong" : "not timed",
-                         problem, error.message);
+                         gemm, error.message);
             continue;
         }
         json_t *point = json_object();
@@ -165,15 +167,15 @@ static void add_sizes(Session *session, const Kernel *kernel, const Sizes *sizes
     session->method = method;
 }
 
-static Status time_scheduler(Session *session, Kernel *variant, const Problem *problem,
-                             json_t *rows, Error *error)
+static Status time_scheduler(Session *session, Kernel *variant, const Gemm *gemm, json_t *rows,
+                             Error *error)
 {
     json_auto_t *whole = NULL;
     json_auto_t *walk = NULL;
     variant->only_walks = false;
-    TRY(session_run(session, job_time, variant, problem, &whole, error));
+    TRY(session_run(session, job_time, variant, gemm, &whole, error));
     variant->only_walks = true;
-    TRY(session_run(session, job_time_walk, variant, problem, &walk, error));
+    TRY(session_run(session, job_time_walk, variant, gemm, &walk, error));
     json_array_append_new(rows, json_pack("{s:O, s:O, s:O}", "scheduler",
                                           field_get(whole, "plan.scheduler"), "call_ns",
                                           field_get(whole, "timing.kernel.median_ns"), "walk_ns",
@@ -183,7 +185,7 @@ static Status time_scheduler(Session *session, Kernel *variant, const Problem *p
 
 static void add_scheduling(Session *session, const Kernel *kernel, json_t *record)
 {
-    const Problem problem = record_problem(record);
+    const Gemm gemm = record_gemm(record);
     AUTO_FREE Kernel *variant = memory_zeroed(1, sizeof *variant);
     *variant = *kernel;
     json_t *rows = json_array();
@@ -191,7 +193,7 @@ static void add_scheduling(Session *session, const Kernel *kernel, json_t *recor
     for (variant->scheduler = SCHEDULER_DEVICE; variant->scheduler <= SCHEDULER_HOST;
          variant->scheduler++) {
         Error error;
-        if (time_scheduler(session, variant, &problem, rows, &error) != STATUS_OK) {
+        if (time_scheduler(session, variant, &gemm, rows, &error) != STATUS_OK) {
             profile_warn(record, "not timed with the %s's scheduler: %s",
                          variant->scheduler == SCHEDULER_HOST ? "host" : "device", error.message);
         }
@@ -202,13 +204,13 @@ static void add_counters(Session *session, Counting count, const char *activity,
 {
     for (size_t i = 0; i < session->count; i++) {
         json_t *record = json_array_get(records, i);
-        if (session->entrants[i].status != STATUS_OK || field_has(record, "counters_missing")) {
+        if (session->runs[i].status != STATUS_OK || field_has(record, "counters_missing")) {
             continue;
         }
         announce(session, i, activity);
         Error error;
-        const Problem problem = record_problem(record);
-        if (count(session, &session->entrants[i].kernel, &problem, record, &error) != STATUS_OK) {
+        const Gemm gemm = record_gemm(record);
+        if (count(session, &session->runs[i].kernel, &gemm, record, &error) != STATUS_OK) {
             field_set_text(record, "counters_missing", error.message);
         }
     }
@@ -220,12 +222,12 @@ void profile_explain(Session *session, const Sizes *sizes, json_t *records)
     json_auto_t *ceilings = NULL;
     Error ceilings_error;
     const Status ceilings_status =
-        session_run(session, job_ceilings, NULL, &PROBLEM_DEFAULT, &ceilings, &ceilings_error);
+        session_run(session, job_ceilings, NULL, &GEMM_DEFAULT, &ceilings, &ceilings_error);
 
     for (size_t i = 0; i < session->count; i++) {
-        const Entrant *entrant = &session->entrants[i];
+        const KernelRun *kernel_run = &session->runs[i];
         json_t *record = json_array_get(records, i);
-        if (entrant->status != STATUS_OK) {
+        if (kernel_run->status != STATUS_OK) {
             continue;
         }
         if (ceilings_status == STATUS_OK) {
@@ -235,19 +237,19 @@ void profile_explain(Session *session, const Sizes *sizes, json_t *records)
                          ceilings_error.message);
         }
         Error error;
-        if (add(session, job_resources, &entrant->kernel, record, &error) != STATUS_OK) {
+        if (add(session, job_resources, &kernel_run->kernel, record, &error) != STATUS_OK) {
             profile_warn(record, "its registers and occupancy are not known: %s", error.message);
         }
-        if (entrant->kernel.file == NULL && session->gpu.sm >= 80 &&
-            add(session, job_tf32, &entrant->kernel, record, &error) != STATUS_OK) {
+        if (kernel_run->kernel.file == NULL && session->gpu.sm >= 80 &&
+            add(session, job_tf32, &kernel_run->kernel, record, &error) != STATUS_OK) {
             profile_warn(record, "not timed with TF32: %s", error.message);
         }
-        if (kernel_takes_groups(&entrant->kernel)) {
+        if (kernel_takes_groups(&kernel_run->kernel)) {
             announce(session, i, "timing the schedulers of");
-            add_scheduling(session, &entrant->kernel, record);
+            add_scheduling(session, &kernel_run->kernel, record);
         } else {
             announce(session, i, "timing other sizes of");
-            add_sizes(session, &entrant->kernel, sizes, record);
+            add_sizes(session, &kernel_run->kernel, sizes, record);
         }
     }
     // Counters come after all timing: CUPTI stays attached to the worker, and slows its launches.

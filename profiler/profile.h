@@ -16,7 +16,7 @@ typedef struct {
 #define SIZES_DEFAULT ((Sizes){{256, 512, 1024, 2048, 3072, 4096}, 6})
 
 // A record with what is known before anything runs.
-json_t *profile_start_record(const Session *session, const Kernel *kernel, const Problem *problem,
+json_t *profile_start_record(const Session *session, const Kernel *kernel, const Gemm *gemm,
                              const json_t *command);
 
 __attribute__((format(printf, 2, 3))) void profile_warn(json_t *record, const char *format, ...);
@@ -25,8 +25,8 @@ __attribute__((format(printf, 2, 3))) void profile_warn(json_t *record, const ch
 // is left with its status and error, and the later steps pass it by.
 
 // Starts the records, and checks and times each kernel beside cuBLAS.
-Status profile_time(Session *session, const Problem *problem, const json_t *command,
-                    json_t **records, Error *error);
+Status profile_time(Session *session, const Gemm *gemm, const json_t *command, json_t **records,
+                    Error *error);
 
 // Adds warnings about the awkward problems on which a named kernel is wrong.
 void profile_find_faults(Session *session, json_t *records);

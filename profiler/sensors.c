@@ -2,7 +2,7 @@
 
 #include "core/field.h"
 #include "core/memory.h"
-#include "runtime/driver.h"
+#include "device/driver.h"
 
 #include <math.h>
 #include <nvml.h>

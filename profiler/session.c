@@ -1,13 +1,13 @@
 #include "profiler/session.h"
 
+#include "compile/cache.h"
+#include "compile/places.h"
 #include "core/field.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "profiler/cpu_checker.h"
 #include "profiler/jobs.h"
 #include "profiler/trial.h"
-#include "runtime/cache.h"
-#include "runtime/places.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,10 +33,10 @@ static Status blame(const Kernel *kernel, Status status, Error *error)
     return status;
 }
 
-static bool is_repeat(const Session *session, const Entrant *last)
+static bool is_repeat(const Session *session, const KernelRun *last)
 {
     AUTO_FREE char *id = kernel_id(&last->kernel);
-    for (const Entrant *earlier = session->entrants; earlier < last; earlier++) {
+    for (const KernelRun *earlier = session->runs; earlier < last; earlier++) {
         AUTO_FREE char *earlier_id = kernel_id(&earlier->kernel);
         if (text_equal(id, earlier_id)) {
             return true;
@@ -48,25 +48,25 @@ static bool is_repeat(const Session *session, const Entrant *last)
 static Status add_one(Session *session, const char *given, const Settings *settings, bool is_named,
                       Error *error)
 {
-    if (session->entrants == NULL) {
-        session->entrants = memory_zeroed(MAX_ENTRANTS, sizeof(Entrant));
+    if (session->runs == NULL) {
+        session->runs = memory_zeroed(MAX_ENTRANTS, sizeof(KernelRun));
     }
     if (session->count == MAX_ENTRANTS) {
         return FAIL(error, STATUS_REFUSED, "one command takes at most %d kernels", MAX_ENTRANTS);
     }
-    Entrant *entrant = &session->entrants[session->count++];
-    *entrant = (Entrant){.is_named = is_named};
-    Kernel *kernel = &entrant->kernel;
+    KernelRun *kernel_run = &session->runs[session->count++];
+    *kernel_run = (KernelRun){.is_named = is_named};
+    Kernel *kernel = &kernel_run->kernel;
     TRY(kernel_open(given, kernel, error));
     if (kernel->file != NULL) {
         TRY(blame(kernel, configuration_make(kernel->file, settings, &kernel->configuration, error),
                   error));
     }
     for (size_t i = 0; i < settings->count && kernel->file != NULL; i++) {
-        entrant->has_settings |=
+        kernel_run->has_settings |=
             configuration_find_param(kernel->file, settings->values[i].name) != NULL;
     }
-    if (is_repeat(session, entrant)) {
+    if (is_repeat(session, kernel_run)) {
         kernel_close(kernel);
         session->count--;
     }
@@ -97,7 +97,7 @@ Status session_check_settings(const Session *session, const Settings *settings, 
 {
     json_auto_t *offered = json_object();
     for (size_t i = 0; i < session->count; i++) {
-        const Kernel *kernel = &session->entrants[i].kernel;
+        const Kernel *kernel = &session->runs[i].kernel;
         if (kernel->file != NULL) {
             json_object_update_new(offered, configuration_parameters(&kernel->configuration));
         }
@@ -127,7 +127,7 @@ Status session_find_gpu(Session *session, const char *gpu_name, Error *error)
     }
     json_auto_t *result = NULL;
     session->gpu_status =
-        session_run(session, job_identify, NULL, &PROBLEM_DEFAULT, &result, &session->gpu_error);
+        session_run(session, job_identify, NULL, &GEMM_DEFAULT, &result, &session->gpu_error);
     if (session->gpu_status == STATUS_REFUSED) {
         return FAIL(error, STATUS_REFUSED, "%s", session->gpu_error.message);
     }
@@ -151,7 +151,7 @@ Status session_find_gpu(Session *session, const char *gpu_name, Error *error)
 static Status compile_instrument(Session *session, size_t which, Error *error)
 {
     AUTO_FREE char *path =
-        places_own(which == 0 ? "profiler/device/check.cu" : "profiler/device/stress.cu");
+        places_own(which == 0 ? "device/instruments/check.cu" : "device/instruments/stress.cu");
     json_auto_t *summary = NULL;
     const Target target = {session->gpu.sm, session->gpu.sm == 90}; // for the ceiling of wgmma
     if (cache_compile_file(path, target, &summary, error) != STATUS_OK) {
@@ -173,13 +173,13 @@ static void compile_one(size_t index, void *context)
             compile_instrument(session, which, &compilation->errors[which]);
         return;
     }
-    Entrant *entrant = &session->entrants[index];
-    Kernel *kernel = &entrant->kernel;
+    KernelRun *kernel_run = &session->runs[index];
+    Kernel *kernel = &kernel_run->kernel;
     if (kernel->file != NULL) {
-        entrant->is_skipped =
-            binary_check_target(kernel->file, session->gpu.sm, &entrant->error) != STATUS_OK;
-        entrant->status = binary_compile(&kernel->configuration, session->gpu.sm, &kernel->binary,
-                                         &entrant->error);
+        kernel_run->is_skipped =
+            binary_check_target(kernel->file, session->gpu.sm, &kernel_run->error) != STATUS_OK;
+        kernel_run->status = binary_compile(&kernel->configuration, session->gpu.sm,
+                                            &kernel->binary, &kernel_run->error);
     }
 }
 
@@ -194,13 +194,13 @@ Status session_compile(Session *session, const char *gpu_name, Error *error)
     // A kernel that needs a newer GPU is skipped, unless nothing else was asked for.
     bool any_to_run = false;
     for (size_t i = 0; i < session->count; i++) {
-        any_to_run |= session->entrants[i].is_named && !session->entrants[i].is_skipped;
+        any_to_run |= session->runs[i].is_named && !session->runs[i].is_skipped;
     }
     for (size_t i = 0; i < session->count; i++) {
-        const Entrant *entrant = &session->entrants[i];
-        if (entrant->status != STATUS_OK && !(entrant->is_skipped && any_to_run)) {
-            *error = entrant->error;
-            return blame(&entrant->kernel, entrant->status, error);
+        const KernelRun *kernel_run = &session->runs[i];
+        if (kernel_run->status != STATUS_OK && !(kernel_run->is_skipped && any_to_run)) {
+            *error = kernel_run->error;
+            return blame(&kernel_run->kernel, kernel_run->status, error);
         }
     }
     for (size_t i = 0; i < instruments; i++) {
@@ -212,15 +212,15 @@ Status session_compile(Session *session, const char *gpu_name, Error *error)
     return STATUS_OK;
 }
 
-Status session_check_problem(const Session *session, const Problem *problem, Error *error)
+Status session_check_gemm(const Session *session, const Gemm *gemm, Error *error)
 {
-    TRY(trial_check_memory(problem, 0, session->gpu.memory_bytes, error));
+    TRY(trial_check_memory(gemm, 0, session->gpu.memory_bytes, error));
     for (size_t i = 0; i < session->count; i++) {
-        const Entrant *entrant = &session->entrants[i];
-        const Kernel *kernel = &entrant->kernel;
+        const KernelRun *kernel_run = &session->runs[i];
+        const Kernel *kernel = &kernel_run->kernel;
         Plan plan;
-        if (entrant->is_named && entrant->status == STATUS_OK && kernel->file != NULL) {
-            const Problem own = kernel_problem(kernel, problem);
+        if (kernel_run->is_named && kernel_run->status == STATUS_OK && kernel->file != NULL) {
+            const Gemm own = kernel_gemm(kernel, gemm);
             TRY(blame(kernel, trial_check_memory(&own, 0, session->gpu.memory_bytes, error),
                       error));
             TRY(blame(kernel, executable_plan(kernel, &own, &session->gpu, &plan, error), error));
@@ -254,55 +254,54 @@ static Status check_on_cpu(Session *session, const Kernel *kernel, const Task *t
     return cpu_checker_run(emulators, task, result, error);
 }
 
-static Status run(Session *session, Job job, const Kernel *kernel, const Problem *problem,
-                  bool poison_c, json_t **result, Error *error)
+static Status run(Session *session, Job job, const Kernel *kernel, const Gemm *gemm, bool poison_c,
+                  json_t **result, Error *error)
 {
     AUTO_FREE Task *task = memory_zeroed(1, sizeof *task);
     task->method = session->method;
     task->instruments = session->instruments;
-    task->problem = *problem;
+    task->gemm = *gemm;
     task->poison_c = poison_c;
     if (kernel != NULL) {
         task->is_cublas = kernel->file == NULL;
         TRY(task->is_cublas
                 ? STATUS_OK
-                : executable_make(kernel, problem, &session->gpu, &task->executable, error));
+                : executable_make(kernel, gemm, &session->gpu, &task->executable, error));
     }
     if (session->on_cpu && job == job_check && kernel != NULL) {
         *result = json_object();
         return check_on_cpu(session, kernel, task, *result, error);
     }
-    if (problem->group != NULL && problem->group->serial > session->worker_groups) {
+    if (gemm->group != NULL && gemm->group->serial > session->worker_groups) {
         worker_stop(&session->worker);
     }
     if (session->worker.pid == 0) {
         session->worker_groups = group_latest_serial();
     }
     const Status status = worker_call(&session->worker, job, task, sizeof *task, result, error);
-    json_object_set_new(*result, "plan", executable_describe(&task->executable, problem));
+    json_object_set_new(*result, "plan", executable_describe(&task->executable, gemm));
     if (session->worker.pid == 0 && status == STATUS_WRONG) {
         json_object_set_new(*result, "stopped", json_true());
     }
     return status;
 }
 
-Status session_run(Session *session, Job job, const Kernel *kernel, const Problem *problem,
+Status session_run(Session *session, Job job, const Kernel *kernel, const Gemm *gemm,
                    json_t **result, Error *error)
 {
-    return run(session, job, kernel, problem, false, result, error);
+    return run(session, job, kernel, gemm, false, result, error);
 }
 
-Status session_check_strictly(Session *session, const Kernel *kernel, const Problem *problem,
+Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm *gemm,
                               json_t **result, Error *error)
 {
-    const Status status =
-        run(session, job_check, kernel, problem, problem->beta == 0, result, error);
-    if (status != STATUS_WRONG || problem->beta != 0 || field_has(*result, "stopped")) {
+    const Status status = run(session, job_check, kernel, gemm, gemm->beta == 0, result, error);
+    if (status != STATUS_WRONG || gemm->beta != 0 || field_has(*result, "stopped")) {
         return status;
     }
     // A finite C tells a kernel that only reads it from one that is wrong anyway.
     json_auto_t *with_finite_c = NULL;
-    const Status second = run(session, job_check, kernel, problem, false, &with_finite_c, error);
+    const Status second = run(session, job_check, kernel, gemm, false, &with_finite_c, error);
     if (second == STATUS_OK) {
         return FAIL(error, STATUS_WRONG,
                     "it reads C although beta is 0, so a NaN in C reaches the result. BLAS ignores "
@@ -316,7 +315,7 @@ void session_close(Session *session)
     worker_stop(&session->worker);
     emulator_close_all(&session->emulators);
     for (size_t i = 0; i < session->count; i++) {
-        kernel_close(&session->entrants[i].kernel);
+        kernel_close(&session->runs[i].kernel);
     }
-    free(session->entrants);
+    free(session->runs);
 }

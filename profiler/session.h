@@ -1,9 +1,9 @@
 // The kernels of one command, compiled for the GPU at hand, and the worker that runs them.
 #pragma once
 
+#include "device/emulator.h"
+#include "device/worker.h"
 #include "profiler/task.h"
-#include "runtime/emulator.h"
-#include "runtime/worker.h"
 
 typedef struct {
     Kernel kernel;
@@ -12,7 +12,7 @@ typedef struct {
     bool is_skipped;   // it needs a newer GPU
     Status status;     // of compiling it, and then of measuring it
     Error error;
-} Entrant;
+} KernelRun;
 
 typedef struct {
     Method method;
@@ -24,7 +24,7 @@ typedef struct {
     bool is_on_a_list; // of shapes: one that a kernel refuses is skipped
     Worker worker;
     int worker_groups; // the serial of the last group that was made before it started
-    Entrant *entrants;
+    KernelRun *runs;
     size_t count;
     Emulators emulators;
 } Session;
@@ -46,18 +46,18 @@ Status session_find_gpu(Session *session, const char *gpu_name, Error *error);
 Status session_compile(Session *session, const char *gpu_name, Error *error);
 
 // Refuses a problem that a named kernel's rules, CUDA's limits or the GPU's memory do not allow.
-Status session_check_problem(const Session *session, const Problem *problem, Error *error);
+Status session_check_gemm(const Session *session, const Gemm *gemm, Error *error);
 
 Status session_require_gpu(const Session *session, Error *error);
 
 // Has the worker run a job of profiler/jobs.h. `kernel` is NULL for one that needs no kernel. If
 // the kernel faulted or hung, rather than giving wrong numbers, the result has the key `stopped`.
-Status session_run(Session *session, Job job, const Kernel *kernel, const Problem *problem,
+Status session_run(Session *session, Job job, const Kernel *kernel, const Gemm *gemm,
                    json_t **result, Error *error);
 
 // The check, on the GPU or the CPU, with a C full of NaN where beta is 0, which a right kernel does
 // not read.
-Status session_check_strictly(Session *session, const Kernel *kernel, const Problem *problem,
+Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm *gemm,
                               json_t **result, Error *error);
 
 void session_close(Session *session);

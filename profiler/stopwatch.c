@@ -1,8 +1,8 @@
 #include "profiler/stopwatch.h"
 
 #include "core/memory.h"
+#include "device/driver.h"
 #include "profiler/samples.h"
-#include "runtime/driver.h"
 
 enum {
     FIRST_SPIN_US = 100,

@@ -1,7 +1,7 @@
 #include "profiler/task.h"
 
 #include "core/memory.h"
-#include "runtime/group_call.h"
+#include "planning/group_call.h"
 
 const char *const FILL_NAMES[] = {[FILL_UNIFORM] = "uniform",   [FILL_NORMAL] = "normal",
                                   [FILL_POSITIVE] = "positive", [FILL_LOGNORMAL] = "lognormal",
@@ -11,8 +11,8 @@ const char *const CACHE_POLICY_NAMES[] = {[CACHE_COLD] = "cold", [CACHE_WARM] = 
 
 static Region region(const Task *task, size_t index, MatrixName matrix)
 {
-    const Problem member = problem_member(&task->problem, index);
-    const int64_t stride = problem_stride(&member, matrix);
+    const Gemm member = gemm_member(&task->gemm, index);
+    const int64_t stride = gemm_stride(&member, matrix);
     const bool is_transposed[] = {member.layout.transa, member.layout.transb, false};
     const uint64_t key = ((uint64_t)index << 40) + (uint64_t)task->method.seed * 4 + matrix + 1;
     return (Region){.name = "ABC"[matrix],
@@ -20,7 +20,7 @@ static Region region(const Task *task, size_t index, MatrixName matrix)
                     .cols = matrix == MATRIX_A ? member.k : member.n,
                     .row_stride = is_transposed[matrix] ? 1 : stride,
                     .col_stride = is_transposed[matrix] ? stride : 1,
-                    .count = problem_span(&member, matrix),
+                    .count = gemm_span(&member, matrix),
                     .contents = {accuracy_scramble(key), matrix == MATRIX_C && task->poison_c
                                                              ? FILL_POISON
                                                              : task->method.fill}};
@@ -28,7 +28,7 @@ static Region region(const Task *task, size_t index, MatrixName matrix)
 
 static Operands member_operands(const Task *task, size_t index)
 {
-    const Problem member = problem_member(&task->problem, index);
+    const Gemm member = gemm_member(&task->gemm, index);
     return (Operands){member.m,
                       member.n,
                       member.k,
@@ -46,30 +46,30 @@ static Region poisoned(char name, int64_t count)
 
 Operands task_operands(const Task *task)
 {
-    const Problem *problem = &task->problem;
-    return problem->group == NULL ? member_operands(task, 0)
-                                  : (Operands){.a = poisoned('a', problem_span(problem, MATRIX_A)),
-                                               .b = poisoned('b', problem_span(problem, MATRIX_B)),
-                                               .c = poisoned('c', problem_span(problem, MATRIX_C))};
+    const Gemm *gemm = &task->gemm;
+    return gemm->group == NULL ? member_operands(task, 0)
+                               : (Operands){.a = poisoned('a', gemm_span(gemm, MATRIX_A)),
+                                            .b = poisoned('b', gemm_span(gemm, MATRIX_B)),
+                                            .c = poisoned('c', gemm_span(gemm, MATRIX_C))};
 }
 
 Operands *task_members(const Task *task, const Operands *whole)
 {
-    const size_t count = problem_count_members(&task->problem);
+    const size_t count = gemm_count_members(&task->gemm);
     Operands *members = memory_zeroed(count, sizeof *members);
-    if (task->problem.group == NULL) {
+    if (task->gemm.group == NULL) {
         *members = *whole;
         return members;
     }
     const Addresses addresses = {(uint64_t)whole->a.data, (uint64_t)whole->b.data,
                                  (uint64_t)whole->c.data, 0};
-    AUTO_FREE uint64_t *pointers = group_call_pointers(&task->problem, addresses);
+    AUTO_FREE uint64_t *pointers = group_call_pointers(&task->gemm, addresses);
     for (size_t i = 0; i < count; i++) {
         members[i] = member_operands(task, i);
         Region *regions[] = {&members[i].a, &members[i].b, &members[i].c};
         for (size_t matrix = 0; matrix < COUNT(regions); matrix++) {
             regions[matrix]->data = (float *)pointers[matrix * count + i];
-            regions[matrix]->guard_count = PROBLEM_GROUP_GAP;
+            regions[matrix]->guard_count = GEMM_GROUP_GAP;
         }
     }
     return members;

@@ -1,8 +1,8 @@
 // What a worker is asked to do with one kernel on one problem. It is plain data.
 #pragma once
 
-#include "profiler/device/accuracy.h"
-#include "runtime/executable.h"
+#include "capture/executable.h"
+#include "core/accuracy.h"
 
 typedef enum {
     CACHE_COLD,
@@ -27,7 +27,7 @@ typedef struct {
 
 #define METHOD_DEFAULT ((Method){.fill = FILL_UNIFORM, .seed = 1, .time_limit_s = 3})
 
-// The cubins of profiler/device.
+// The cubins of device/instruments.
 typedef struct {
     char check[PATH_MAX];
     char stress[PATH_MAX];
@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     Method method;
     Instruments instruments;
-    Problem problem;
+    Gemm gemm;
     bool poison_c; // start C as NaN, which only beta = 0 allows
     bool is_cublas;
     bool allows_tf32; // for cuBLAS, as a contrast

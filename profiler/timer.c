@@ -29,8 +29,8 @@ static Status take_sample(Run *run, Contender contender, Error *error)
     double time_ns = NAN;
     while (isnan(time_ns)) {
         TRY(trial_prepare(run->trial, error));
-        TRY((task->problem.group != NULL ? stopwatch_start_idle
-                                         : stopwatch_start)(&task->instruments, error));
+        TRY((task->gemm.group != NULL ? stopwatch_start_idle : stopwatch_start)(&task->instruments,
+                                                                                error));
         TRY(trial_launch(run->trial, contender, error));
         TRY(stopwatch_stop(error));
         // Now, while the GPU is busy with the launch.
@@ -93,14 +93,14 @@ Status timer_run(const Trial *trial, json_t *timing, Error *error)
         enough = kernel->count >= LEAST_SAMPLES && clock_now_s() - start_s >= needed_s;
     }
 
-    const double flops = problem_flops(&trial->task->problem);
+    const double flops = gemm_flops(&trial->task->gemm);
     field_set_number(timing, "gflops", flops / samples_median(kernel));
     field_set_number(timing, "vs_cublas",
                      samples_median(faster_cublas(run)) / samples_median(kernel));
     json_object_set_new(timing, "stable", json_boolean(stable));
     json_object_set_new(timing, "kernel", samples_to_json(kernel));
     json_object_set_new(timing, "cublas", samples_to_json(faster_cublas(run)));
-    if (trial->task->problem.group != NULL) {
+    if (trial->task->gemm.group != NULL) {
         json_object_set_new(timing, "cublas_loop",
                             samples_to_json(&run->samples[CONTENDER_CUBLAS]));
         json_object_set_new(timing, "cublas_grouped",

@@ -1,9 +1,9 @@
 #include "profiler/trial.h"
 
+#include "capture/cublas.h"
 #include "core/metrics.h"
 #include "core/text.h"
-#include "profiler/device/stress.h"
-#include "runtime/cublas.h"
+#include "device/instruments/stress.h"
 
 enum {
     ALIGNMENT_FLOATS = 256 / sizeof(float),
@@ -13,16 +13,15 @@ enum {
     MOST_GUARD_FLOATS = 2 * 1024 * 1024,
 };
 
-Status trial_check_memory(const Problem *problem, int64_t workspace_bytes, double available_bytes,
+Status trial_check_memory(const Gemm *gemm, int64_t workspace_bytes, double available_bytes,
                           Error *error)
 {
     double needed_bytes = (double)workspace_bytes;
     for (MatrixName matrix = MATRIX_A; matrix <= MATRIX_C; matrix++) {
-        needed_bytes +=
-            ((double)problem_span(problem, matrix) + 2 * MOST_GUARD_FLOATS) * sizeof(float);
+        needed_bytes += ((double)gemm_span(gemm, matrix) + 2 * MOST_GUARD_FLOATS) * sizeof(float);
     }
     if (needed_bytes > available_bytes) {
-        AUTO_FREE char *shape = problem_describe(problem);
+        AUTO_FREE char *shape = gemm_describe(gemm);
         AUTO_FREE char *needed = metrics_format(needed_bytes, UNIT_BYTES);
         AUTO_FREE char *available = metrics_format(available_bytes, UNIT_BYTES);
         return FAIL(error, STATUS_REFUSED,
@@ -86,15 +85,15 @@ Status trial_open(const Task *task, Trial *trial, Error *error)
     size_t free_bytes = 0;
     size_t total_bytes = 0;
     TRY(DRIVER_CALL(error, cuMemGetInfo, &free_bytes, &total_bytes));
-    TRY(trial_check_memory(&task->problem, plan->workspace_bytes, (double)free_bytes, error));
-    const int64_t offset = task->problem.layout.offset;
+    TRY(trial_check_memory(&task->gemm, plan->workspace_bytes, (double)free_bytes, error));
+    const int64_t offset = task->gemm.layout.offset;
     TRY(make_region(trial, 0, offset, &trial->operands.a, error));
     TRY(make_region(trial, 1, offset, &trial->operands.b, error));
     TRY(make_region(trial, 2, offset, &trial->operands.c, error));
     TRY(plan->workspace_bytes > 0 ? make_region(trial, 3, 0, &trial->workspace, error) : STATUS_OK);
     trial->members = task_members(task, &trial->operands);
-    trial->member_count = problem_count_members(&task->problem);
-    if (task->problem.group == NULL) {
+    trial->member_count = gemm_count_members(&task->gemm);
+    if (task->gemm.group == NULL) {
         return STATUS_OK;
     }
     for (size_t i = 0; i < trial->member_count; i++) {
@@ -130,13 +129,13 @@ Addresses trial_addresses(const Trial *trial)
 static Status launch_plan(const Trial *trial, int only_step, Error *error)
 {
     const Task *task = trial->task;
-    if (task->problem.group != NULL) {
+    if (task->gemm.group != NULL) {
         return group_trial_launch(task, &trial->group, trial->functions,
                                   trial_addresses(trial).workspace, only_step, error);
     }
     const Plan *plan = &task->executable.plan;
     Work work = plan_bind(plan, trial_addresses(trial));
-    PlainArguments plain = plan_plain_arguments(&task->problem, trial_addresses(trial));
+    PlainArguments plain = plan_plain_arguments(&task->gemm, trial_addresses(trial));
     void *eight[] = {&plain.m, &plain.n, &plain.k,    &plain.alpha,
                      &plain.a, &plain.b, &plain.beta, &plain.c};
     for (int i = 0; i < plan->step_count; i++) {
@@ -154,11 +153,11 @@ Status trial_launch(const Trial *trial, Contender contender, Error *error)
         return launch_plan(trial, DRIVER_EVERY_STEP, error);
     }
     TRY(cublas_start(error));
-    return task->problem.group != NULL
+    return task->gemm.group != NULL
                ? group_trial_launch_cublas(task, &trial->group,
                                            contender == CONTENDER_CUBLAS_GROUPED, error)
-               : cublas_multiply(&task->problem, trial_addresses(trial),
-                                 is_own && task->allows_tf32, error);
+               : cublas_multiply(&task->gemm, trial_addresses(trial), is_own && task->allows_tf32,
+                                 error);
 }
 
 Status trial_launch_step(const Trial *trial, int step, Error *error)
@@ -184,7 +183,7 @@ static Status evict_l2(const Task *task, Error *error)
 Status trial_prepare(const Trial *trial, Error *error)
 {
     // Left alone, C would grow by a factor of beta with each launch.
-    if (trial->task->problem.beta != 0) {
+    if (trial->task->gemm.beta != 0) {
         TRY(write_c(trial, error));
     }
     return trial->task->method.cache == CACHE_COLD ? evict_l2(trial->task, error) : STATUS_OK;

@@ -22,7 +22,7 @@ typedef struct {
 } Trial;
 
 // Refuses a problem whose matrices cannot fit in that much memory.
-Status trial_check_memory(const Problem *problem, int64_t workspace_bytes, double available_bytes,
+Status trial_check_memory(const Gemm *gemm, int64_t workspace_bytes, double available_bytes,
                           Error *error);
 
 // Allocates and writes A, B and C.
@@ -33,7 +33,7 @@ Addresses trial_addresses(const Trial *trial);
 
 static inline Contender trial_last_contender(const Trial *trial)
 {
-    return trial->task->problem.group != NULL ? CONTENDER_CUBLAS_GROUPED : CONTENDER_CUBLAS;
+    return trial->task->gemm.group != NULL ? CONTENDER_CUBLAS_GROUPED : CONTENDER_CUBLAS;
 }
 
 // These only queue their work.
@@ -46,7 +46,7 @@ Status trial_launch_step(const Trial *trial, int step, Error *error);
 // Queues what comes before each measured launch: a fresh C if it is read, and the cache policy.
 Status trial_prepare(const Trial *trial, Error *error);
 
-// Launches a kernel of profiler/device with enough blocks to fill the GPU.
+// Launches a kernel of device/instruments with enough blocks to fill the GPU.
 Status trial_launch_instrument(const char *cubin, const char *name, void *arguments[],
                                Error *error);
 

@@ -1,7 +1,7 @@
 #include "tests/parsers.h"
 
 #include "core/text.h"
-#include "runtime/emulator.h"
+#include "device/emulator.h"
 #include "sass/counts.h"
 #include "sass/hazards.h"
 
@@ -17,10 +17,9 @@ Status parsers_try_kernel_file(const char *text, Error *error)
     TRY(configuration_make(file, &NONE, &configuration, error));
     if (file->planner != NULL) {
         return executable_plan(&(Kernel){.file = file, .configuration = configuration},
-                               &PROBLEM_DEFAULT, &gpu, &(Plan){0}, error);
+                               &GEMM_DEFAULT, &gpu, &(Plan){0}, error);
     }
-    return configuration_plan(&configuration, &PROBLEM_DEFAULT, &gpu, &(Resources){0}, &launch,
-                              error);
+    return configuration_plan(&configuration, &GEMM_DEFAULT, &gpu, &(Resources){0}, &launch, error);
 }
 
 Status parsers_try_listing(const char *instructions, Error *error)
@@ -36,7 +35,7 @@ Status parsers_try_listing(const char *instructions, Error *error)
 
     const Plan plan = {.steps[0].launch = {{1, 1, 1}, {40, 1, 1}, 4096}, .step_count = 1};
     AUTO(emulator_close_grid) Grid grid;
-    emulator_open_grid(&emulator, &PROBLEM(SIDE, SIDE, SIDE, 1, 0), &plan, 0, INSTRUCTION_LIMIT,
+    emulator_open_grid(&emulator, &GEMM(SIDE, SIDE, SIDE, 1, 0), &plan, 0, INSTRUCTION_LIMIT,
                        &grid);
     float matrix[SIDE * SIDE] = {0};
     for (Range range = RANGE_A; range <= RANGE_C; range++) {

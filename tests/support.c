@@ -1,8 +1,8 @@
 #include "tests/support.h"
 
+#include "compile/places.h"
 #include "core/files.h"
 #include "core/gpu.h"
-#include "runtime/places.h"
 
 #include <cuda.h>
 #include <libgen.h>

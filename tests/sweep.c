@@ -3,11 +3,11 @@
 //   sweep gpu    every case
 //   sweep cpu    a seeded part of them, on the CPU executor
 //   sweep cpu FILE.cu    the same, with a changed copy of the stage
+#include "compile/places.h"
 #include "core/text.h"
-#include "kernels/group_planner.h"
-#include "runtime/driver.h"
-#include "runtime/emulator.h"
-#include "runtime/places.h"
+#include "device/driver.h"
+#include "device/emulator.h"
+#include "planning/group_planner.h"
 #include "sass/hazards.h"
 
 #include <stdio.h>
@@ -97,7 +97,7 @@ static int64_t scan(const GroupCall *call, const Tile *tile, Visit *row)
         const int rows = call->work.is_transposed ? sizes->n : sizes->m;
         const int cols = call->work.is_transposed ? sizes->m : sizes->n;
         int index = 0;
-        for (int problem = 0; problem < sizes->count; problem++) {
+        for (int gemm = 0; gemm < sizes->count; gemm++) {
             for (int top = 0; top < rows; top += tile->rows) {
                 for (int left = 0; left < cols; left += tile->cols) {
                     if (row != NULL) {
@@ -120,7 +120,7 @@ static Status run_case(const Walker *walker, const GroupCall *call, int blocks, 
     scan(call, &walker->tile, row);
     Plan plan;
     group_planner_lay_out(call, &walker->tile, blocks,
-                          (GroupWishes){.precomputes = walker->prefetch > 0}, &plan);
+                          (GroupOptions){.precomputes = walker->prefetch > 0}, &plan);
     AUTO_FREE uint8_t *tables = memory_zeroed((size_t)plan.workspace_bytes, 1);
     group_planner_write_tables(call, &plan, tables);
     const int64_t warps = walker->tile.threads / LANES;

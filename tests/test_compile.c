@@ -1,7 +1,7 @@
 // nvcc and the cache: the ladder on every target, and users' files.
+#include "compile/kernel.h"
+#include "compile/nvcc.h"
 #include "core/parallel.h"
-#include "runtime/kernel.h"
-#include "runtime/nvcc.h"
 #include "tests/support.h"
 
 #include <signal.h>
@@ -26,7 +26,7 @@ static Status compile(const char *given, const char *gpu_name, Binary *binary, E
     TRY(kernel_open(given, &kernel, error));
     TRY(configuration_make(kernel.file, none, &kernel.configuration, error));
     TRY(binary_compile(&kernel.configuration, gpu.sm, binary, error));
-    return configuration_plan(&kernel.configuration, &PROBLEM_DEFAULT, &gpu, &binary->resources,
+    return configuration_plan(&kernel.configuration, &GEMM_DEFAULT, &gpu, &binary->resources,
                               &launch, error);
 }
 

@@ -1,6 +1,6 @@
 #include "analysis/occupancy.h"
+#include "core/gemm.h"
 #include "core/metrics.h"
-#include "core/problem.h"
 #include "profiler/samples.h"
 #include "tests/support.h"
 
@@ -8,10 +8,10 @@ TEST(shapes_are_read_as_people_type_them)
 {
     static const char *const SPELLINGS[] = {"35x79x19", "35X79X19", " 35 x 79 x 019 "};
     for (size_t i = 0; i < COUNT(SPELLINGS); i++) {
-        Problem problem = PROBLEM_DEFAULT;
+        Gemm gemm = GEMM_DEFAULT;
         Error error;
-        assert_ok(problem_parse_shape(SPELLINGS[i], &problem, &error), error);
-        assert_string_equal(support_keep(problem_describe(&problem)), "35x79x19");
+        assert_ok(gemm_parse_shape(SPELLINGS[i], &gemm, &error), error);
+        assert_string_equal(support_keep(gemm_describe(&gemm)), "35x79x19");
     }
 }
 
@@ -31,9 +31,9 @@ TEST(malformed_and_absurd_shapes_are_refused)
         {"1x1x99999999999999999999", "from 1 to 1073741824"},
     };
     for (size_t i = 0; i < COUNT(CASES); i++) {
-        Problem problem;
+        Gemm gemm;
         Error error;
-        assert_int_equal(problem_parse_shape(CASES[i][0], &problem, &error), STATUS_REFUSED);
+        assert_int_equal(gemm_parse_shape(CASES[i][0], &gemm, &error), STATUS_REFUSED);
         assert_contains(error.message, CASES[i][1]);
     }
 }
@@ -44,16 +44,16 @@ TEST(factors_must_be_finite_and_moderate)
     float factor = 0;
     Error error;
     for (size_t i = 0; i < COUNT(BAD); i++) {
-        assert_int_equal(problem_parse_factor(BAD[i], &factor, &error), STATUS_REFUSED);
+        assert_int_equal(gemm_parse_factor(BAD[i], &factor, &error), STATUS_REFUSED);
     }
-    assert_ok(problem_parse_factor("-0.5", &factor, &error), error);
+    assert_ok(gemm_parse_factor("-0.5", &factor, &error), error);
     assert_near(factor, -0.5, 0);
 }
 
 TEST(only_the_default_problem_has_no_suffix)
 {
-    assert_string_equal(support_keep(problem_suffix(&PROBLEM_DEFAULT)), "");
-    assert_string_equal(support_keep(problem_suffix(&PROBLEM(4096, 4096, 4096, 1, -0.5F))),
+    assert_string_equal(support_keep(gemm_suffix(&GEMM_DEFAULT)), "");
+    assert_string_equal(support_keep(gemm_suffix(&GEMM(4096, 4096, 4096, 1, -0.5F))),
                         "-4096x4096x4096-beta-0.5");
 }
 

@@ -1,6 +1,6 @@
 // The manual and the course: their links, their excerpts of code, and their answers.
-#include "runtime/kernel.h"
-#include "runtime/places.h"
+#include "compile/kernel.h"
+#include "compile/places.h"
 #include "tests/support.h"
 
 #include <ctype.h>

@@ -71,7 +71,7 @@ TEST(a_tutorials_kernel_is_timed_on_round_shapes_and_fails_check)
 // gemmlab's own kernels would take most of the time.
 #define SANITIZE(tool, ...) \
     RUN("compute-sanitizer", "--tool", (tool), "--error-exitcode", "9", "--kernel-name", \
-        "regex=iiifP|Work|Parcel", support_program, "check", __VA_ARGS__, "--deadline", "600")
+        "regex=iiifP|Work|TableChunk", support_program, "check", __VA_ARGS__, "--deadline", "600")
 
 TEST(memcheck_finds_nothing)
 {
@@ -161,12 +161,12 @@ TEST(the_cpu_gives_the_same_bits_as_the_gpu)
             "results");
     }
     for (size_t stage = 0; stage < json_array_size(results[0]); stage++) {
-        const json_t *problems[] = {field_get(json_array_get(results[0], stage), "problems"),
-                                    field_get(json_array_get(results[1], stage), "problems")};
-        for (size_t i = 0; i < json_array_size(problems[0]); i++) {
-            assert_int_equal(strlen(field_text(json_array_get(problems[0], i), "fingerprint")), 16);
-            assert_string_equal(field_text(json_array_get(problems[0], i), "fingerprint"),
-                                field_text(json_array_get(problems[1], i), "fingerprint"));
+        const json_t *gemms[] = {field_get(json_array_get(results[0], stage), "problems"),
+                                 field_get(json_array_get(results[1], stage), "problems")};
+        for (size_t i = 0; i < json_array_size(gemms[0]); i++) {
+            assert_int_equal(strlen(field_text(json_array_get(gemms[0], i), "fingerprint")), 16);
+            assert_string_equal(field_text(json_array_get(gemms[0], i), "fingerprint"),
+                                field_text(json_array_get(gemms[1], i), "fingerprint"));
         }
     }
 }

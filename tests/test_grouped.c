@@ -1,5 +1,6 @@
 // The grouped stage: its schedulers, its plans, and the commands that take a group.
-#include "runtime/group_call.h"
+#include "planning/group_call.h"
+#include "planning/planners.h"
 #include "tests/support.h"
 
 static const char STAGE[] = "kernels/16_grouped.cu";
@@ -42,10 +43,10 @@ static Plan plan_for(const Group *group, const char *gpu_name, int transposes, b
     Error error;
     Plan plan;
     assert_ok(gpu_by_name(gpu_name, &gpu, &error), error);
-    Problem problem = problem_of_group(PROBLEM_DEFAULT, group);
-    problem.layout = (Layout){transposes & 1, transposes & 2, 0, 0};
-    AUTO(group_call_free) GroupCall call = group_call_make(&problem, 0);
-    assert_true(group_planner_choose(&call, &gpu, (GroupWishes){.sorts = sorts}, &plan));
+    Gemm gemm = gemm_of_group(GEMM_DEFAULT, group);
+    gemm.layout = (Layout){transposes & 1, transposes & 2, 0, 0};
+    AUTO(group_call_free) GroupCall call = group_call_make(&gemm, 0);
+    assert_true(group_planner_choose(&call, &gpu, (GroupOptions){.sorts = sorts}, &plan));
     assert_true(plan.steps[plan.main_step].launch.dynamic_shared_bytes < gpu.block_shared_bytes);
 
     int64_t steps[GROUP_MOST_BLOCKS];
@@ -53,10 +54,10 @@ static Plan plan_for(const Group *group, const char *gpu_name, int transposes, b
     const GroupPlan *chosen = &plan.group;
     int block = 0;
     for (const Batch *batch = call.batches; batch < call.batches + group->count; batch++) {
-        for (int64_t tiles = planner_ceil_div(batch->m, chosen->tile_rows) *
-                             planner_ceil_div(batch->n, chosen->tile_cols);
+        for (int64_t tiles = plan_ceil_div(batch->m, chosen->tile_rows) *
+                             plan_ceil_div(batch->n, chosen->tile_cols);
              tiles > 0; tiles--) {
-            steps[block++ % chosen->blocks] -= planner_ceil_div(batch->k, chosen->tile_depth);
+            steps[block++ % chosen->blocks] -= plan_ceil_div(batch->k, chosen->tile_depth);
         }
     }
     for (block = 0; block < chosen->blocks; block++) {
@@ -69,7 +70,7 @@ TEST(plans_use_listed_kernels_and_know_each_blocks_work)
 {
     static const char *const GPUS[] = {"h100", "t4", "rtx3090"};
     json_t *entries = support_keep_json(json_object());
-    planner_list_entries(&PLANNER_GROUPED, note_entry, entries);
+    planners_list_entries(&PLANNER_GROUPED, note_entry, entries);
     for (int i = 0; i < 120; i++) {
         const Plan plan =
             plan_for(group_random(1 + (size_t)i * 3, 1 << i % 7), GPUS[i % 3], i % 4, i % 5 > 0);

@@ -1,5 +1,5 @@
 // Expressions, directives, and the launches that follow from them.
-#include "runtime/configuration.h"
+#include "compile/configuration.h"
 #include "tests/support.h"
 
 #define LAUNCH "// gemmlab: block 32\n// gemmlab: grid 1\n"
@@ -19,7 +19,7 @@ static Status evaluate(const char *text, int64_t *value, Error *error)
 }
 
 // The launch as "grid / block / shared", or else the message.
-static const char *plan(const char *source, const char *set, Problem problem, Resources resources)
+static const char *plan(const char *source, const char *set, Gemm gemm, Resources resources)
 {
     AUTO(kernel_file_free) KernelFile *file = NULL;
     AUTO_FREE Settings *settings = memory_zeroed(1, sizeof *settings);
@@ -31,8 +31,7 @@ static const char *plan(const char *source, const char *set, Problem problem, Re
         kernel_file_parse("k.cu", source, &file, &error) != STATUS_OK ||
         configuration_parse_settings(set, settings, &error) != STATUS_OK ||
         configuration_make(file, settings, &configuration, &error) != STATUS_OK ||
-        configuration_plan(&configuration, &problem, &gpu, &resources, &launch, &error) !=
-            STATUS_OK) {
+        configuration_plan(&configuration, &gemm, &gpu, &resources, &launch, &error) != STATUS_OK) {
         return FORMAT("%s", error.message);
     }
     return FORMAT("%ld %ld %ld / %ld %ld %ld / %ld", launch.grid[0], launch.grid[1], launch.grid[2],
@@ -41,7 +40,7 @@ static const char *plan(const char *source, const char *set, Problem problem, Re
 
 static const char *plan_small(const char *source, const char *set)
 {
-    return plan(source, set, PROBLEM(35, 79, 19, 1, 0), (Resources){.registers = 32});
+    return plan(source, set, GEMM(35, 79, 19, 1, 0), (Resources){.registers = 32});
 }
 
 // The C compiler is the reference.
@@ -173,7 +172,7 @@ TEST(settings_are_held_to_the_file)
 
 TEST(a_launch_past_a_limit_is_refused_with_the_limit_named)
 {
-    const Problem tall = PROBLEM(8388609, 1, 1, 1, 0);
+    const Gemm tall = GEMM(8388609, 1, 1, 1, 0);
     assert_contains(plan(EXAMPLE, "", tall, (Resources){0}),
                     "y extent is 524289, and CUDA allows 1 to 65535");
     assert_contains(plan_small(EXAMPLE, "TILE=64"), "4096 threads, and CUDA allows 1024");

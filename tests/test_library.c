@@ -1,5 +1,5 @@
 // libgemmlab as its users meet it, on the CPU executor and on a GPU.
-#include "runtime/places.h"
+#include "compile/places.h"
 #include "tests/support.h"
 
 #include <glob.h>

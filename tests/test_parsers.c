@@ -1,6 +1,6 @@
 // Seeded properties of the project's own parsers.
-#include "profiler/device/accuracy.h"
-#include "runtime/kernel_file.h"
+#include "compile/kernel_file.h"
+#include "core/accuracy.h"
 #include "tests/parsers.h"
 #include "tests/support.h"
 

@@ -1,6 +1,6 @@
 // Stages 13 to 15: their plans, and their results on the CPU executor and on a GPU.
-#include "kernels/planner.h"
-#include "runtime/kernel.h"
+#include "compile/kernel.h"
+#include "planning/planner.h"
 #include "tests/support.h"
 
 static const char *const HONEST_FILLS[] = {"uniform", "positive", "normal", "lognormal", "scaled"};
@@ -29,20 +29,20 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
     unsigned short seed[3] = {1, 2, 3};
     for (const Planner *const *planner = PLANNERS; *planner != &PLANNER_GROUPED; planner++) {
         json_t *entries = support_keep_json(json_object());
-        planner_list_entries(*planner, note_entry, entries);
+        planners_list_entries(*planner, note_entry, entries);
         for (int i = 0; i < 3000; i++) {
             const Gpu gpu = gpu_named((*planner)->stage == 15 || i % 2 == 0 ? "h100"
                                       : (*planner)->stage == 14             ? "rtx3090"
                                                                             : "t4");
-            Problem problem =
-                PROBLEM(random_side(seed, 17), random_side(seed, 17), random_side(seed, 19), 1, 0);
-            problem.layout = (Layout){i & 2, i & 4, i / 8 % 5, i / 40 % 2};
-            const Work call = plan_call(&problem);
-            Wishes wishes = WISHES_NONE;
-            wishes.most_workspace_bytes = (*planner)->stage == 13 && i % 3 == 0 ? 0 : INT64_MAX;
+            Gemm gemm =
+                GEMM(random_side(seed, 17), random_side(seed, 17), random_side(seed, 19), 1, 0);
+            gemm.layout = (Layout){i & 2, i & 4, i / 8 % 5, i / 40 % 2};
+            const Work call = plan_call(&gemm);
+            PlanOptions options = PLAN_OPTIONS_NONE;
+            options.most_workspace_bytes = (*planner)->stage == 13 && i % 3 == 0 ? 0 : INT64_MAX;
             Plan plan;
-            assert_true(planner_choose(*planner, &call, &gpu, wishes, &plan));
-            assert_true(plan.workspace_bytes <= wishes.most_workspace_bytes);
+            assert_true(planner_choose(*planner, &call, &gpu, options, &plan));
+            assert_true(plan.workspace_bytes <= options.most_workspace_bytes);
             for (const PlanStep *step = plan.steps; step < plan.steps + plan.step_count; step++) {
                 assert_non_null(json_object_get(entries, step->entry));
                 assert_true(launch_blocks(&step->launch) > 0 && step->launch.grid[0] <= INT32_MAX);
@@ -56,9 +56,9 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
 static Plan plan_on_h100(int64_t m, int64_t n, int64_t k)
 {
     const Gpu gpu = gpu_named("h100");
-    const Work call = plan_call(&PROBLEM(m, n, k, 1, 0));
+    const Work call = plan_call(&GEMM(m, n, k, 1, 0));
     Plan plan;
-    assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, WISHES_NONE, &plan));
+    assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
     return plan;
 }
 
@@ -124,11 +124,11 @@ static void check_every_row_tile(const char *back_end)
     for (size_t i = 0; i < 2 * COUNT(MATRICES); i++) {
         const int lines = MATRICES[i / 2].lines, k = MATRICES[i / 2].k, pad = (int)(i % 2);
         const bool is_k_major = MATRICES[i / 2].is_k_major;
-        Problem problem = pad ? PROBLEM(lines, 1, k, 1, 2) : PROBLEM(1, lines, k, 1, 2);
-        problem.layout = (Layout){pad && !is_k_major, !pad && is_k_major, pad, 0};
-        const Work call = plan_call(&problem);
+        Gemm gemm = pad ? GEMM(lines, 1, k, 1, 2) : GEMM(1, lines, k, 1, 2);
+        gemm.layout = (Layout){pad && !is_k_major, !pad && is_k_major, pad, 0};
+        const Work call = plan_call(&gemm);
         Plan plan;
-        assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, WISHES_NONE, &plan));
+        assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
         note_entry(plan.steps[0].entry, entries);
         const char *shape = pad ? FORMAT("%dx1x%d", lines, k) : FORMAT("1x%dx%d", lines, k);
         const char *transposes = is_k_major ? (pad ? "NN" : "NT") : (pad ? "TN" : "NN");
@@ -192,9 +192,9 @@ TEST(the_tensor_stages_split_a_long_sum_where_c_is_small)
 {
     const Gpu gpu = gpu_named("h100");
     for (const Planner *const *planner = &PLANNERS[1]; *planner != &PLANNER_GROUPED; planner++) {
-        const Work call = plan_call(&PROBLEM(2048, 2049, 4093, 1, 0));
+        const Work call = plan_call(&GEMM(2048, 2049, 4093, 1, 0));
         Plan plan;
-        assert_true(planner_choose(*planner, &call, &gpu, WISHES_NONE, &plan));
+        assert_true(planner_choose(*planner, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
         assert_int_equal(plan.work.schedule.whole_tiles, 0);
         assert_true(2 * plan.work.schedule.share <= plan.work.schedule.steps);
     }

@@ -9,13 +9,12 @@ static const char *parse(const char *text)
 {
     AUTO(shapes_free) Shapes shapes = {0};
     Error error;
-    if (shapes_parse("s.csv", text, &PROBLEM_DEFAULT, &shapes, &error) != STATUS_OK) {
+    if (shapes_parse("s.csv", text, &GEMM_DEFAULT, &shapes, &error) != STATUS_OK) {
         return FORMAT("%s", error.message);
     }
     char *line = NULL;
     for (const Shape *shape = shapes.shapes; shape < shapes.shapes + shapes.count; shape++) {
-        text_join(&line, "; ", "%s: %s", shape->name,
-                  support_keep(problem_describe(&shape->problem)));
+        text_join(&line, "; ", "%s: %s", shape->name, support_keep(gemm_describe(&shape->gemm)));
     }
     return support_keep(line);
 }

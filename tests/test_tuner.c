@@ -1,8 +1,8 @@
 // The autotuner: its space, its guide, its journal, and whole searches with no GPU and a fake one.
 #include "core/files.h"
 #include "core/journal.h"
-#include "profiler/tuner/guide.h"
 #include "tests/support.h"
+#include "tuning/guide.h"
 
 #include <unistd.h>
 
@@ -124,7 +124,7 @@ TEST(the_guide_finds_a_peak_far_sooner_than_chance)
     // In this landscape, every parameter matters.
     Directive *distinct = (Directive *)kernel_file_find(kernel.file, DIRECTIVE_DISTINCT);
     memset(distinct->names, true, sizeof distinct->names);
-    assert_ok(space_make(kernel.file, &NONE, &PROBLEM_DEFAULT, &gpu, (Shard){1, 1}, &space, &error),
+    assert_ok(space_make(kernel.file, &NONE, &GEMM_DEFAULT, &gpu, (Shard){1, 1}, &space, &error),
               error);
     size_t guided = 0;
     size_t random = 0;

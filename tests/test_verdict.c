@@ -1,5 +1,5 @@
 // The error bound: every right way of summing passes it, and nothing less accurate does.
-#include "profiler/verdict.h"
+#include "check/verdict.h"
 #include "tests/support.h"
 
 typedef enum {

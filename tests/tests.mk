@@ -27,7 +27,7 @@ build/sweep: $(patsubst %.c,build/objects/%.o,tests/sweep.c $(RUNTIME_SOURCES))
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
 
 # One library stands in for four, under the names that gemmlab opens.
-build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h profiler/device/*.h kernels/*work.h) build/toolchain.mk
+build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h core/accuracy.h kernels/*work.h) build/toolchain.mk
 	@mkdir -p $(@D)
 	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -Wno-unused-parameter -shared -fPIC $(filter %.c,$^) -lm -o $@
 	@for name in nvidia-ml.so.1 cublas.so.12 cublas.so.13 cupti.so.12 cupti.so.13; do \
@@ -63,8 +63,8 @@ fuzz: tests/fuzz.c tests/parsers.c $(RUNTIME_SOURCES) ## Build build/fuzz, a fuz
 	clang $(COMPILE_FLAGS) -O1 -g -fsanitize=fuzzer $(SANITIZERS) $^ $(LINK_FLAGS) -o build/fuzz
 
 C_FILES := $(SOURCES) $(CLI_SOURCES) $(wildcard lib/*.c tests/*.c tests/fake/*.c tests/library/*.c)
-FORMATTED := $(C_FILES) $(wildcard $(addsuffix /*.h,$(MODULES) cli lib tests tests/fake tests/library) kernels/*.cu* \
-                                   profiler/device/* tests/kernels/* tests/styles/*)
+FORMATTED := $(C_FILES) $(wildcard $(addsuffix /*.h,$(MODULES) cli lib tests tests/fake tests/library) kernels/* \
+                                   device/instruments/* tests/kernels/* tests/styles/*)
 SCRIPTS := .ci/run $(wildcard scripts/*)
 
 lint format: export PATH := $(PATH):.deps/lint/bin

@@ -4,7 +4,7 @@
 #include "analysis/report/gnuplot.h"
 #include "core/csv.h"
 #include "core/field.h"
-#include "core/problem.h"
+#include "core/gemm.h"
 #include "core/text.h"
 
 #include <math.h>
@@ -31,8 +31,8 @@ static json_t *summarize_kernel(const json_t *results, size_t kernel, size_t ker
                   field_get(first, "label"), "arithmetic", field_get(first, "arithmetic"), "shapes",
                   (int)(json_array_size(results) / kernels), "timed", timed);
     if (worst != NULL) {
-        const Problem problem = problem_from_json(worst);
-        json_t *shape = problem_to_json(&problem);
+        const Gemm gemm = gemm_from_json(worst);
+        json_t *shape = gemm_to_json(&gemm);
         json_object_set(shape, "name", field_get(worst, "name"));
         json_object_set(shape, "vs_cublas", field_get(worst, "vs_cublas"));
         field_set_number(summary, "geometric_mean", exp(logarithms / timed));
@@ -52,8 +52,8 @@ json_t *bench_results_summary(const json_t *results, size_t kernels)
 
 static char *describe_shape(const json_t *result)
 {
-    const Problem problem = problem_from_json(result);
-    return problem_describe(&problem);
+    const Gemm gemm = gemm_from_json(result);
+    return gemm_describe(&gemm);
 }
 
 static char *label_with_arithmetic(const json_t *summary)
@@ -176,9 +176,9 @@ char *bench_results_plot(const json_t *results, size_t kernels, const char *gpu_
         text_append(&names, "name[%zu] = %s\n", ++count, quoted);
         for (size_t i = kernel; i < json_array_size(results); i += kernels) {
             const json_t *result = json_array_get(results, i);
-            const Problem problem = problem_from_json(result);
+            const Gemm gemm = gemm_from_json(result);
             if (field_has(result, "vs_cublas")) {
-                text_append(&points, "%zu %.5e %.5e\n", count, problem_flops(&problem),
+                text_append(&points, "%zu %.5e %.5e\n", count, gemm_flops(&gemm),
                             field_number(result, "vs_cublas"));
             }
         }

@@ -3,14 +3,14 @@
 #include "analysis/report/facts.h"
 #include "analysis/report/markdown.h"
 #include "core/field.h"
+#include "core/gemm.h"
 #include "core/metrics.h"
-#include "core/problem.h"
 #include "core/text.h"
 
 static char *name_of(const json_t *pair)
 {
-    const Problem problem = problem_from_json(json_object_get(pair, "problem"));
-    AUTO_FREE char *shape = problem_describe(&problem);
+    const Gemm gemm = gemm_from_json(json_object_get(pair, "problem"));
+    AUTO_FREE char *shape = gemm_describe(&gemm);
     AUTO_FREE char *label = markdown_escape(field_text(pair, "kernel"));
     AUTO_FREE char *arithmetic = markdown_escape(field_text(pair, "arithmetic"));
     return *arithmetic != '\0' ? text_format("%s (%s) at %s", label, arithmetic, shape)

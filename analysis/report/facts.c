@@ -172,13 +172,13 @@ json_t *facts_of(const json_t *record)
     put_speed(facts, record);
     mark_predictions(facts, record);
 
-    const Problem problem = record_problem(record);
+    const Gemm gemm = record_gemm(record);
     AUTO_FREE char *label = record_label(record);
     AUTO_FREE char *doubts = record_doubts(record);
     AUTO_FREE char *command = command_line(record);
     AUTO_FREE char *parameters = field_pairs(field_get(record, "kernel.parameters"), ", ");
-    markdown_put(facts, "problem", problem_describe(&problem));
-    put_quantity(facts, "problem_bytes", problem_bytes(&problem), UNIT_BYTES);
+    markdown_put(facts, "problem", gemm_describe(&gemm));
+    put_quantity(facts, "problem_bytes", gemm_bytes(&gemm), UNIT_BYTES);
     put_text(facts, "label", label);
     field_set_text(facts, "arithmetic_note",
                    field_has(record, "kernel.arithmetic") ? " (" RECORD_TENSOR_CORES ")" : "");

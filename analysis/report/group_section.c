@@ -144,8 +144,8 @@ char *group_section_plot(const json_t *record)
     for (size_t block = 0; block < json_array_size(steps); block++) {
         text_append(&points, "%zu %.0f\n", block, json_number_value(json_array_get(steps, block)));
     }
-    const Problem problem = record_problem(record);
-    AUTO_FREE char *shape = problem_describe(&problem);
+    const Gemm gemm = record_gemm(record);
+    AUTO_FREE char *shape = gemm_describe(&gemm);
     AUTO_FREE char *label = record_label(record);
     AUTO_FREE char *subject =
         text_format("%s, %s, %s", field_text(record, "gpu.name"), shape, label);

@@ -146,11 +146,11 @@ static char *ceilings_section(const json_t *records)
 
 char *pages_overview(const json_t *records, json_t *groups, const json_t *searches)
 {
-    char *problems = NULL;
+    char *gemms = NULL;
     const char *suffix = NULL;
     const json_t *group = NULL;
     json_object_foreach(groups, suffix, group) {
-        add_problem(&problems, suffix, group);
+        add_problem(&gemms, suffix, group);
     }
     char *tuning = NULL;
     for (size_t i = 0; i < json_array_size(searches); i++) {
@@ -165,7 +165,7 @@ char *pages_overview(const json_t *records, json_t *groups, const json_t *search
                  markdown_passage(predicted ? "overview_predicted" : "overview", facts));
     markdown_put(facts, "introduction",
                  markdown_passage(predicted ? "introduction_predicted" : "introduction", facts));
-    markdown_put(facts, "problems", problems);
+    markdown_put(facts, "problems", gemms);
     markdown_put(facts, "ceilings", ceilings_section(records));
     markdown_put(facts, "conditions_table", conditions_common_table(sources));
     return markdown_fill(EMBEDDED_OVERVIEW_PAGE, facts);

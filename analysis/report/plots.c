@@ -69,8 +69,8 @@ static void write_names(const json_t *records, char **script)
 {
     const size_t count = json_array_size(records);
     const json_t *first = json_array_get(records, 0);
-    const Problem problem = record_problem(first);
-    AUTO_FREE char *shape = problem_describe(&problem);
+    const Gemm gemm = record_gemm(first);
+    AUTO_FREE char *shape = gemm_describe(&gemm);
     AUTO_FREE char *gpu = gnuplot_quote(field_text(first, "gpu.name"));
     size_t longest = 0;
     text_append(script, "gpu = %s\nproblem = '%s'\ncount = %zu\n", gpu, shape, count);
@@ -174,13 +174,13 @@ static void write_roofline(const json_t *records, char **script)
     text_append(script, "$intensity << END\n");
     for (size_t i = 0; i < count; i++) {
         const json_t *record = json_array_get(records, i);
-        const Problem problem = record_problem(record);
+        const Gemm gemm = record_gemm(record);
         slowest = fmin(slowest, field_number(record, "timing.gflops") / 1000);
         fastest = fmax(fastest, field_number(record, "timing.gflops") / 1000);
         for (size_t level = 0; level < COUNT(ROOFLINE_LEVELS); level++) {
             // A problem that stays in L2 moves nothing at DRAM, and gets no point there.
             const double intensity =
-                problem_flops(&problem) /
+                gemm_flops(&gemm) /
                 field_number(json_object_get(record, "metrics"), ROOFLINE_LEVELS[level]);
             if (isfinite(intensity) && intensity > 0) {
                 least_intensity = fmin(least_intensity, intensity);

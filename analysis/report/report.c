@@ -104,8 +104,8 @@ static json_t *group_by_problem(const json_t *records)
     json_t *groups = json_pack("{s:[]}", "");
     for (size_t i = 0; i < json_array_size(records); i++) {
         json_t *record = json_array_get(records, i);
-        const Problem problem = record_problem(record);
-        AUTO_FREE char *suffix = problem_suffix(&problem);
+        const Gemm gemm = record_gemm(record);
+        AUTO_FREE char *suffix = gemm_suffix(&gemm);
         if (json_object_get(groups, suffix) == NULL) {
             json_object_set_new(groups, suffix, json_array());
         }

@@ -45,8 +45,8 @@ char *tuning_plots_script(const TuningPlot *plot, const json_t *search)
     if (points == NULL) {
         return NULL;
     }
-    const Problem problem = record_problem(search);
-    AUTO_FREE char *shape = problem_describe(&problem);
+    const Gemm gemm = record_gemm(search);
+    AUTO_FREE char *shape = gemm_describe(&gemm);
     AUTO_FREE char *subject = text_format("%s, %s, %s", field_text(search, "gpu.name"), shape,
                                           field_text(search, "kernel.name"));
     if (field_has(search, "kernel.arithmetic")) {

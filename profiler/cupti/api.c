@@ -1,7 +1,7 @@
 #include "profiler/cupti/api.h"
 
+#include "compile/places.h"
 #include "core/memory.h"
-#include "runtime/places.h"
 
 CuptiApi cupti;
 

@@ -1,7 +1,7 @@
 // CUPTI's functions, loaded at run time, and what its errors mean for the user.
 #pragma once
 
-#include "runtime/driver.h"
+#include "device/driver.h"
 
 #include <cupti_profiler_host.h>
 #include <cupti_profiler_target.h>

@@ -1,12 +1,12 @@
 // Counts for each instruction, from the SASS Metrics API. Only these have the ideal number of
 // wavefronts, without which a wide access cannot be told from a bank conflict.
+#include "capture/cublas.h"
 #include "core/field.h"
 #include "core/metrics.h"
 #include "core/text.h"
+#include "device/worker.h"
 #include "profiler/counters.h"
 #include "profiler/cupti/api.h"
-#include "runtime/cublas.h"
-#include "runtime/worker.h"
 
 #include <stdlib.h>
 #include <string.h>

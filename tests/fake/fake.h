@@ -8,7 +8,7 @@
 //   FAKE_THROTTLE=1          the GPU is at its power cap, and its launches take uneven times
 #pragma once
 
-#include "profiler/device/accuracy.h"
+#include "core/accuracy.h"
 
 #include <stdbool.h>
 

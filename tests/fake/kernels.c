@@ -148,8 +148,8 @@ bool fake_run_kernel(const char *name, int threads, void **arguments)
     } else if (strcmp(name, "spin") == 0 || strncmp(name, "repeat_", strlen("repeat_")) == 0) {
         fake_clock_ns += 1e6;
     } else if (strstr(name, "6upload") != NULL) {
-        const Parcel *parcel = arguments[0];
-        memcpy(parcel->to, parcel->words, (size_t)parcel->count * sizeof(uint64_t));
+        const TableChunk *chunk = arguments[0];
+        memcpy(chunk->to, chunk->words, (size_t)chunk->count * sizeof(uint64_t));
     } else if (strstr(name, "4walk") != NULL) {
         fake_clock_ns += 100;
     } else if (strstr(name, "7grouped") != NULL) {

@@ -1,8 +1,8 @@
 // What the library's testers need of the driver. Any failure ends the program.
 #pragma once
 
+#include "device/library.h"
 #include "lib/gemmlab.h"
-#include "runtime/library.h"
 
 #include <cuda.h>
 #include <stdbool.h>

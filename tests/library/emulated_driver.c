@@ -8,7 +8,7 @@
 #pragma GCC visibility pop
 
 #include "core/text.h"
-#include "runtime/emulator.h"
+#include "device/emulator.h"
 #include "sass/hazards.h"
 
 #include <elf.h>
@@ -156,8 +156,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void 
     Work work;
     const void *argument = arguments[0];
     size_t size =
-        strstr(name, "Parcel") != NULL
-            ? offsetof(Parcel, words) + sizeof(uint64_t) * config->gridDimX * config->blockDimX
+        strstr(name, "TableChunk") != NULL
+            ? offsetof(TableChunk, words) + sizeof(uint64_t) * config->gridDimX * config->blockDimX
             : sizeof(GroupWork);
     Buffer buffers[RANGE_VARIABLES] = {0};
     pthread_mutex_lock(&lock);

@@ -17,7 +17,7 @@ static float values[MOST_FLOATS];
 static float *on_device;
 
 static struct {
-    int count, problems, floats;
+    int count, gemms, floats;
     gemmlab_operation_t transa[MOST_GROUPS], transb[MOST_GROUPS];
     int m[MOST_GROUPS], n[MOST_GROUPS], k[MOST_GROUPS], sizes[MOST_GROUPS];
     int lda[MOST_GROUPS], ldb[MOST_GROUPS], ldc[MOST_GROUPS];
@@ -48,12 +48,12 @@ static void add_group(int transposes, int m, int n, int k, int size, float alpha
     call.lda[at] = (call.transa[at] ? k : m) + (m % 4 == 0 ? 4 : PADDING);
     call.ldb[at] = (call.transb[at] ? n : k) + (m % 4 == 0 ? 4 : PADDING);
     call.ldc[at] = m + 4;
-    for (int i = 0; i < size; i++, call.problems++) {
-        call.starts[0][call.problems] =
+    for (int i = 0; i < size; i++, call.gemms++) {
+        call.starts[0][call.gemms] =
             add_matrix(call.lda[at] * (call.transa[at] ? m : k), alpha == 0);
-        call.starts[1][call.problems] =
+        call.starts[1][call.gemms] =
             add_matrix(call.ldb[at] * (call.transb[at] ? k : n), alpha == 0);
-        call.starts[2][call.problems] = add_matrix(call.ldc[at] * n, beta == 0);
+        call.starts[2][call.gemms] = add_matrix(call.ldc[at] * n, beta == 0);
     }
 }
 
@@ -62,11 +62,10 @@ static void copy_in(void)
     static float *pointers[MOST_PROBLEMS];
     on_device = device_copy_in(values, (size_t)call.floats);
     for (int matrix = 0; matrix < 3; matrix++) {
-        for (int i = 0; i < call.problems; i++) {
+        for (int i = 0; i < call.gemms; i++) {
             pointers[i] = on_device + call.starts[matrix][i];
         }
-        call.pointers[matrix] =
-            (float **)device_copy_in((float *)pointers, 2 * (size_t)call.problems);
+        call.pointers[matrix] = (float **)device_copy_in((float *)pointers, 2 * (size_t)call.gemms);
     }
 }
 
@@ -91,11 +90,10 @@ static void require_result(int calls)
     static float got[MOST_FLOATS];
     device_copy_out(got, on_device, (size_t)call.floats);
     for (int round = 0; round < calls; round++) {
-        for (int at = 0, problem = 0; at < call.count; at++) {
-            for (int i = 0; i < call.sizes[at]; i++, problem++) {
-                multiply_on_host(at, &values[call.starts[0][problem]],
-                                 &values[call.starts[1][problem]],
-                                 &values[call.starts[2][problem]]);
+        for (int at = 0, gemm = 0; at < call.count; at++) {
+            for (int i = 0; i < call.sizes[at]; i++, gemm++) {
+                multiply_on_host(at, &values[call.starts[0][gemm]], &values[call.starts[1][gemm]],
+                                 &values[call.starts[2][gemm]]);
             }
         }
     }
@@ -138,7 +136,7 @@ static void mixed(gemmlab_handle_t handle)
     require_result(1);
 }
 
-// Their table takes two of the large parcels.
+// Their table takes two of the large chunks.
 static void many(gemmlab_handle_t handle)
 {
     for (int i = 0; i < 600; i++) {

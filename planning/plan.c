@@ -1,0 +1,68 @@
+#include "planning/plan.h"
+
+#include <stdio.h>
+
+enum {
+    WORKSPACE_ALIGNMENT = 1024
+};
+
+void plan_add_step(Plan *plan, const char *entry, Launch launch)
+{
+    PlanStep *step = &plan->steps[plan->step_count++];
+    snprintf(step->entry, sizeof step->entry, "%s", entry);
+    step->launch = launch;
+}
+
+int64_t plan_add_workspace(Plan *plan, int64_t bytes)
+{
+    const int64_t offset = plan->workspace_bytes;
+    plan->workspace_bytes += plan_ceil_div(bytes, WORKSPACE_ALIGNMENT) * WORKSPACE_ALIGNMENT;
+    return offset;
+}
+
+Work plan_call(const Gemm *gemm)
+{
+    const Layout *layout = &gemm->layout;
+    float *start = (float *)(256 + (size_t)layout->offset * sizeof(float));
+    return (Work){
+        .a = {start, (int)gemm->m, (int)gemm_stride(gemm, MATRIX_A), !layout->transa},
+        .b = {start, (int)gemm->n, (int)gemm_stride(gemm, MATRIX_B), layout->transb},
+        .c = {start, (int)gemm->m, (int)gemm->n, (int)gemm_stride(gemm, MATRIX_C), 1, gemm->alpha,
+              gemm->beta},
+        .k = (int)gemm->k,
+    };
+}
+
+Work plan_bind(const Plan *plan, Addresses addresses)
+{
+    Work work = plan->work;
+    work.a.data = (const float *)(plan->is_swapped ? addresses.b : addresses.a);
+    work.b.data = (const float *)(plan->is_swapped ? addresses.a : addresses.b);
+    work.c.data = (float *)addresses.c;
+    work.workspace = (char *)addresses.workspace;
+    return work;
+}
+
+PlainArguments plan_plain_arguments(const Gemm *gemm, Addresses addresses)
+{
+    return (PlainArguments){(int32_t)gemm->m, (int32_t)gemm->n, (int32_t)gemm->k, gemm->alpha,
+                            addresses.a,      addresses.b,      gemm->beta,       addresses.c};
+}
+
+json_t *plan_to_json(const Plan *plan)
+{
+    if (!plan->takes_work) {
+        return NULL;
+    }
+    const Schedule *schedule = &plan->work.schedule;
+    const int tiles = schedule->tiles_down * schedule->tiles_across;
+    json_t *launches = json_array();
+    for (int i = 0; i < plan->step_count; i++) {
+        json_array_append_new(launches, json_string(plan->steps[i].entry));
+    }
+    return json_pack("{s:o, s:i, s:i, s:b, s:i, s:i, s:i, s:I}", "launches", launches, "tile_rows",
+                     schedule->tile_rows, "tile_cols", schedule->tile_cols, "swapped",
+                     plan->is_swapped, "tiles", tiles, "split_tiles", tiles - schedule->whole_tiles,
+                     "shares", schedule->jobs - schedule->whole_tiles, "workspace_bytes",
+                     (json_int_t)plan->workspace_bytes);
+}

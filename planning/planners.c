@@ -1,0 +1,14 @@
+#include "planning/planners.h"
+
+const Planner *const PLANNERS[] = {&PLANNER_REAL_SHAPES, &PLANNER_TF32_SPLIT, &PLANNER_FP16_SPLIT,
+                                   &PLANNER_GROUPED, NULL};
+
+void planners_list_entries(const Planner *planner, void (*visit)(const char *entry, void *context),
+                           void *context)
+{
+    if (planner->takes_groups) {
+        group_planner_list_entries(visit, context);
+    } else {
+        planner_list_entries(planner, visit, context);
+    }
+}

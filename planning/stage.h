@@ -1,0 +1,53 @@
+// What the planners and their model of time know about a stage: its tiles, and how it copies them.
+#pragma once
+
+#include "core/gpu.h"
+#include "planning/plan.h"
+
+// One instance of a stage's kernel.
+typedef struct {
+    const char *arguments; // of its template, before those for the layout
+    int rows, cols, depth; // of a step, for a whole cluster
+    int threads, shared_bytes;
+    int resident; // blocks on an SM, as far as registers go
+    int cluster;
+    // Fitted to times on an H100, like the constants of cost.c.
+    double speed;      // of its main loop on a full SM, over the SM's FFMA peak
+    double solo_speed; // the most that one block reaches
+    double job_ns;     // to fill the pipeline and to write the sums
+} Tile;
+
+typedef enum {
+    COPIES_TURN_K_MAJOR, // in single elements, whatever their alignment
+    COPIES_KEEP_ORDER,
+    COPIES_PREPARED, // the kernel never sees the matrices
+    COPIES_NONE,     // B goes straight to registers, and only its alignment matters
+} Copies;
+
+typedef struct Planner {
+    const char *name; // of the kernel's template, and in the `planner` directive
+    int stage;
+    bool takes_groups; // then group_planner.h does the work, and the rest of this is empty
+    bool uses_tensor_cores;
+    const Tile *tiles;
+    int tile_count;
+    Copies copies;
+    bool is_persistent;
+    // On a skinny problem, the most of K that one thread sums, or 0 for no limit on any problem.
+    int longest_skinny_sum;
+    // Adds the launches before the product, and their workspace and time. May be NULL.
+    void (*prepare)(Plan *plan, const Gpu *gpu);
+    const char *preparing_entry;
+    // Two that take over when C has one row or column, by `is_k_major` of the matrix. May be NULL.
+    const struct Planner *single_row;
+} Planner;
+
+extern const Planner PLANNER_REAL_SHAPES, PLANNER_TF32_SPLIT, PLANNER_FP16_SPLIT, PLANNER_GROUPED;
+
+bool stage_ignores_alignment(const Planner *planner, bool is_k_major);
+
+// Whether both inputs allow copies of 16 bytes.
+bool stage_is_aligned(const Planner *planner, const Work *work);
+
+// Whether the input's tiles are copied in single elements.
+bool stage_copies_narrowly(const Planner *planner, const Work *work, const Input *input);

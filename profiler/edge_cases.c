@@ -1,0 +1,91 @@
+#include "profiler/edge_cases.h"
+
+#include "core/field.h"
+#include "core/memory.h"
+
+// Round shapes come first: many kernels handle nothing else, and fault on the rest.
+static const Gemm GEMMS[EDGE_CASES_MOST] = {
+    {256, 512, 64, 1, 0, {0}, NULL},
+    {512, 256, 192, -1.5F, 3, {0}, NULL},
+    {1, 1, 1, 1, 0, {0}, NULL},
+    {3, 3, 3, 2, 1, {0}, NULL},
+    {2, 4, 3, 1, 0, {0}, NULL},
+    {9, 9, 9, 0, 0.5F, {0}, NULL},
+    {35, 79, 19, 0.5F, -2, {0}, NULL},
+    {3, 3, 431, 1, 0, {0}, NULL},
+    {100, 100, 100, 1, 1, {0}, NULL},
+    {260, 516, 72, 1, 0, {0}, NULL},
+    {257, 259, 71, -1, 3, {0}, NULL},
+    {300, 260, 8, 1, 1, {0}, NULL},
+    {30000, 64, 64, 1, 0, {0}, NULL},
+    {132, 264, 100, 1, 0, {true, false, 4, 0}, NULL},
+    {131, 70, 45, 2, -1, {false, true, 3, 1}, NULL},
+    {64, 36, 1030, 1, 1, {true, true, 0, 2}, NULL},
+    {5, 520, 2100, -1, 0, {false, true, 0, 0}, NULL},
+};
+
+static const Member RAGGED[] = {{35, 79, 19}, {1, 1, 1},     {260, 132, 72}, {3, 3, 431},
+                                {64, 64, 32}, {131, 70, 45}, {5, 520, 100}};
+static const Member HOLLOW[] = {{0, 8, 8}, {40, 40, 0}, {20, 36, 33}, {16, 0, 16},
+                                {0, 0, 0}, {130, 4, 7}, {9, 0, 0}};
+static const Group GROUPS[] = {{"ragged", RAGGED, COUNT(RAGGED), 0},
+                               {"hollow", HOLLOW, COUNT(HOLLOW), 0}};
+static const Gemm GROUPED[] = {
+    {.alpha = 1, .group = &GROUPS[0]},
+    {.alpha = 1, .group = &GROUPS[1]},
+    {.alpha = -1.5F, .beta = 3, .layout = {false, false, 3, 1}, .group = &GROUPS[1]},
+    {.alpha = 2, .beta = -1, .layout = {true, true, 4, 0}, .group = &GROUPS[0]},
+};
+
+size_t edge_cases_list(const Kernel *kernel, Gemm gemms[EDGE_CASES_MOST])
+{
+    size_t count = 0;
+    if (kernel_takes_groups(kernel)) {
+        for (; count < COUNT(GROUPED); count++) {
+            gemms[count] = gemm_of_group(GROUPED[count], GROUPED[count].group);
+        }
+        return count;
+    }
+    for (const Gemm *gemm = GEMMS; gemm < GEMMS + COUNT(GEMMS); gemm++) {
+        if (kernel_takes_layouts(kernel) || gemm_is_plain(gemm)) {
+            gemms[count++] = *gemm;
+        }
+    }
+    return count;
+}
+
+Status edge_cases_check(Session *session, const Kernel *kernel, const Gemm *gemms, size_t count,
+                        bool quick, json_t *outcomes, Error *error)
+{
+    static const char *const VERDICTS[] = {
+        [STATUS_OK] = "right", [STATUS_WRONG] = "wrong", [STATUS_REFUSED] = "refused"};
+    executable_compile_ahead(kernel, gemms, count, &session->gpu);
+    for (const Gemm *gemm = gemms; gemm < gemms + count; gemm++) {
+        json_auto_t *result = NULL;
+        const Status status = session_check_strictly(session, kernel, gemm, &result, error);
+        // What the CPU executor cannot run is refused as a whole, unlike a problem against a rule.
+        const bool stopped = field_has(result, "stopped");
+        if (status == STATUS_MACHINE || (status == STATUS_REFUSED && stopped)) {
+            return status;
+        }
+        json_t *outcome = gemm_to_json(gemm);
+        field_set_text(outcome, "verdict", VERDICTS[status]);
+        if (status == STATUS_OK) {
+            field_set_number(outcome, "error", field_number(result, "check.error"));
+            json_object_set(outcome, "fingerprint", field_get(result, "check.fingerprint"));
+        } else {
+            field_set_text(outcome, "message", error->message);
+        }
+        json_array_append_new(outcomes, outcome);
+        if (stopped && (quick || field_has(result, "hung"))) {
+            break;
+        }
+    }
+    return STATUS_OK;
+}
+
+char *edge_cases_describe(const json_t *outcome)
+{
+    const Gemm gemm = gemm_from_json(outcome);
+    return gemm_describe(&gemm);
+}
