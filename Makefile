@@ -17,7 +17,7 @@ ifneq ($(filter-out help clean uninstall dist,$(or $(MAKECMDGOALS),all)),)
 include build/toolchain.mk
 endif
 build/toolchain.mk: $(if $(MAKE_RESTARTS),,FORCE)
-	@scripts/setup build $(if $(filter test lint,$(MAKECMDGOALS)),test plots) $(filter lint,$(MAKECMDGOALS))
+	@scripts/setup build $(if $(filter test test-all lint,$(MAKECMDGOALS)),test plots) $(filter lint,$(MAKECMDGOALS))
 	@mkdir -p build
 	@scripts/configure >$@.$$PPID
 	@for folder in .deps/cublas/targets/*/include; do ln -sfn "../$$folder" build/cublas-include; done

@@ -15,13 +15,50 @@ enum {
     MAX_FILE_BYTES = 16 * 1024 * 1024
 };
 static const char REAL_PROGRAM[] = "build/gemmlab";
+static const char VISIBLE_DEVICES[] = "CUDA_VISIBLE_DEVICES";
 
 const char *support_program;
 static const char *scratch;
+static const char *visible_devices;
 static json_t *saved_environment;
 static json_t *kept_json;
 static void *kept[MAX_KEPT];
 static size_t kept_count;
+
+static void leave_out(void **state)
+{
+    (void)state;
+    puts("# needs: make test-all");
+    skip();
+}
+
+int support_run_cases(const struct CMUnitTest *cases, size_t count)
+{
+    const char *wanted = getenv("CASE");
+    const bool is_listing = getenv("LIST_CASES") != NULL;
+    AUTO_FREE struct CMUnitTest *chosen = memory_zeroed(count, sizeof *chosen);
+    size_t chosen_count = 0;
+    for (const struct CMUnitTest *next = cases; next < cases + count; next++) {
+        const bool is_long = next->initial_state != NULL;
+        if (is_listing) {
+            printf("%s %s\n", next->name, is_long ? "long" : "quick");
+        } else if (wanted == NULL && is_long) {
+            chosen[chosen_count++] =
+                (struct CMUnitTest){.name = next->name, .test_func = leave_out};
+        } else if (wanted == NULL || text_equal(wanted, next->name)) {
+            chosen[chosen_count++] = *next;
+        }
+    }
+    if (is_listing) {
+        return 0;
+    }
+    if (chosen_count == 0) {
+        fprintf(stderr, "there is no case named %s\n", wanted);
+        return 1;
+    }
+    unsetenv("CASE");
+    return _cmocka_run_group_tests("cases", chosen, chosen_count, NULL, NULL);
+}
 
 int support_set_up(void **state)
 {
@@ -40,6 +77,9 @@ int support_set_up(void **state)
     }
     support_program = "build/gemmlab-sanitized";
     kept_json = json_array();
+    const char *visible = getenv(VISIBLE_DEVICES);
+    visible_devices = visible != NULL ? FORMAT("%s", visible) : NULL;
+    support_hide_gpu();
     scratch = mkdtemp(FORMAT("/tmp/gemmlab-test-XXXXXX"));
     return scratch == NULL;
 }
@@ -133,14 +173,24 @@ void support_break_program(const char *name)
     setenv("PATH", FORMAT("%s:%s", support_path("broken"), getenv("PATH")), 1);
 }
 
+static void show_gpu(void)
+{
+    if (visible_devices != NULL) {
+        setenv(VISIBLE_DEVICES, visible_devices, 1);
+    } else {
+        unsetenv(VISIBLE_DEVICES);
+    }
+}
+
 void support_use_fake_gpu(void)
 {
+    show_gpu();
     setenv("LD_LIBRARY_PATH", support_keep(places_own("build/fake")), 1);
 }
 
 void support_hide_gpu(void)
 {
-    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    setenv(VISIBLE_DEVICES, "", 1);
 }
 
 static void need(const char *name)
@@ -163,12 +213,18 @@ static void need(const char *name)
 
 void support_need_gpu(void)
 {
+    // The runner starts it again when the GPU is free.
+    if (getenv("GPU_IS_TAKEN") != NULL) {
+        puts("# needs: its turn on the GPU");
+        skip();
+    }
+    show_gpu();
     need("GPU");
 }
 
 void support_need_counters(void)
 {
-    need("GPU");
+    support_need_gpu();
     need("counters");
 }
 

@@ -18,7 +18,11 @@
 // Each test gets an empty scratch folder and the environment that the program started with.
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 #define CASE(name) cmocka_unit_test_setup_teardown(name, support_set_up, support_tear_down)
-#define RUN_CASES(cases) cmocka_run_group_tests(cases, NULL, NULL)
+// In place of CASE, for one that takes more than a few seconds: it is left to `make test-all`.
+#define LONG(name) \
+    cmocka_unit_test_prestate_setup_teardown(name, support_set_up, support_tear_down, "long")
+// `CASE=name build/test_x` runs one case, long or not.
+#define RUN_CASES(cases) support_run_cases(cases, sizeof(cases) / sizeof *(cases))
 
 // These return memory that lives until the end of the test.
 #define RUN(...) support_run((const char *[]){__VA_ARGS__, NULL})
@@ -38,6 +42,7 @@
 // The program under test: the sanitized one, unless support_need_gpu has chosen the real one.
 extern const char *support_program;
 
+int support_run_cases(const struct CMUnitTest *cases, size_t count);
 int support_set_up(void **state);
 int support_tear_down(void **state);
 
@@ -61,7 +66,8 @@ void support_break_program(const char *name);
 void support_use_fake_gpu(void);
 void support_hide_gpu(void);
 
-// These skip the test, with the reason, if the machine lacks the thing.
+// These skip the test, with the reason, if the machine lacks the thing. A real GPU is hidden from
+// every test until it asks for it.
 void support_need_gpu(void);
 void support_need_counters(void);
 void support_need_program(const char *name);

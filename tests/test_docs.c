@@ -168,7 +168,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         CASE(every_link_leads_somewhere),
         CASE(the_excerpts_are_those_of_the_sources),
-        CASE(the_answers_are_what_the_commands_print),
+        LONG(the_answers_are_what_the_commands_print),
         CASE(every_stage_has_a_lesson_with_an_exercise),
     };
     return RUN_CASES(cases);

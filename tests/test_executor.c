@@ -38,6 +38,16 @@ TEST(stages_and_styles_are_right_on_every_target)
     }
 }
 
+TEST(stages_and_styles_are_right_on_a_ragged_problem)
+{
+    const char *output =
+        assert_status(RUN(FAST_PROGRAM, "check", STAGES, "16", STYLES, "--on", "cpu", "--gpu",
+                          "h100", "--shape", "35x13x19", "--alpha", "0.5", "--beta", "-2"),
+                      0)
+            ->output;
+    assert_contains(output, "warp_private.cu is right on 1 of 1");
+}
+
 TEST(wrong_numbers_fail_as_on_a_gpu)
 {
     static const char *const CASES[][2] = {
@@ -195,8 +205,9 @@ TEST(the_rule_for_async_copies_matches_every_measured_pattern)
 int main(void)
 {
     const struct CMUnitTest cases[] = {
-        CASE(every_stage_is_right_on_the_awkward_problems),
-        CASE(stages_and_styles_are_right_on_every_target),
+        LONG(every_stage_is_right_on_the_awkward_problems),
+        LONG(stages_and_styles_are_right_on_every_target),
+        CASE(stages_and_styles_are_right_on_a_ragged_problem),
         CASE(wrong_numbers_fail_as_on_a_gpu),
         CASE(each_hazard_is_reported_with_its_lines),
         CASE(threads_that_wait_at_different_barriers_are_reported),

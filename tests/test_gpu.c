@@ -238,18 +238,18 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(every_stage_is_right_on_the_awkward_problems),
-        CASE(every_stage_is_right_past_the_grids_limits),
-        CASE(every_stage_is_right_on_more_than_2_to_the_31_elements),
-        CASE(other_configurations_are_right),
+        LONG(every_stage_is_right_past_the_grids_limits),
+        LONG(every_stage_is_right_on_more_than_2_to_the_31_elements),
+        LONG(other_configurations_are_right),
         CASE(a_tutorials_kernel_is_timed_on_round_shapes_and_fails_check),
-        CASE(memcheck_finds_nothing),
-        CASE(racecheck_finds_only_the_planted_race),
+        LONG(memcheck_finds_nothing),
+        LONG(racecheck_finds_only_the_planted_race),
         CASE(counters_are_exact_on_a_kernel_of_known_cost),
         CASE(stage_7_removes_the_load_conflicts_and_stage_8_the_rest),
-        CASE(the_cpu_gives_the_same_bits_as_the_gpu),
+        LONG(the_cpu_gives_the_same_bits_as_the_gpu),
         CASE(static_counts_equal_the_counters),
         CASE(every_launch_of_a_call_is_counted),
-        CASE(counters_agree_with_nsight_compute),
+        LONG(counters_agree_with_nsight_compute),
     };
     return RUN_CASES(cases);
 }

@@ -223,17 +223,17 @@ TEST(it_is_right_on_a_gpu)
 int main(void)
 {
     const struct CMUnitTest cases[] = {
-        CASE(both_schedulers_match_a_linear_scan_on_the_cpu),
+        LONG(both_schedulers_match_a_linear_scan_on_the_cpu),
         CASE(the_sweep_finds_a_broken_scheduler),
-        CASE(both_schedulers_match_a_linear_scan_on_a_gpu),
+        LONG(both_schedulers_match_a_linear_scan_on_a_gpu),
         CASE(plans_use_listed_kernels_and_know_each_blocks_work),
-        CASE(every_tile_is_right_on_the_cpu),
+        LONG(every_tile_is_right_on_the_cpu),
         CASE(a_wrong_result_is_traced_to_its_problem),
         CASE(what_is_no_group_is_refused),
         CASE(the_imbalance_is_predicted_with_no_gpu),
-        CASE(the_tuner_keeps_a_planned_kernel_that_spills),
-        CASE(it_is_timed_against_the_faster_way_of_cublas),
-        CASE(it_is_right_on_a_gpu),
+        LONG(the_tuner_keeps_a_planned_kernel_that_spills),
+        LONG(it_is_timed_against_the_faster_way_of_cublas),
+        LONG(it_is_right_on_a_gpu),
     };
     return RUN_CASES(cases);
 }

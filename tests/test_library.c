@@ -177,21 +177,22 @@ TEST(stage_15_passes_xblat3s_on_a_gpu)
     pass_whole_xblat3s(SIZES_TO_65, 15);
 }
 
+// All are long, since they need the library, whose kernels take over a minute to compile.
 int main(void)
 {
     const struct CMUnitTest cases[] = {
-        CASE(stage_13_passes_xblat3s_on_the_cpu),
-        CASE(stage_14_passes_xblat3s_on_the_cpu),
-        CASE(it_keeps_its_promises_on_the_cpu),
-        CASE(its_grouped_calls_are_right_on_the_cpu),
-        CASE(its_grouped_calls_are_right_on_a_gpu),
-        CASE(with_no_gpu_there_is_no_handle_and_a_reason),
-        CASE(it_needs_only_the_c_library_and_exports_only_its_header),
-        CASE(a_program_builds_against_it_through_pkg_config),
-        CASE(it_keeps_its_promises_on_a_gpu),
-        CASE(it_passes_xblat3s_on_a_gpu),
-        CASE(stage_14_passes_xblat3s_on_a_gpu),
-        CASE(stage_15_passes_xblat3s_on_a_gpu),
+        LONG(stage_13_passes_xblat3s_on_the_cpu),
+        LONG(stage_14_passes_xblat3s_on_the_cpu),
+        LONG(it_keeps_its_promises_on_the_cpu),
+        LONG(its_grouped_calls_are_right_on_the_cpu),
+        LONG(its_grouped_calls_are_right_on_a_gpu),
+        LONG(with_no_gpu_there_is_no_handle_and_a_reason),
+        LONG(it_needs_only_the_c_library_and_exports_only_its_header),
+        LONG(a_program_builds_against_it_through_pkg_config),
+        LONG(it_keeps_its_promises_on_a_gpu),
+        LONG(it_passes_xblat3s_on_a_gpu),
+        LONG(stage_14_passes_xblat3s_on_a_gpu),
+        LONG(stage_15_passes_xblat3s_on_a_gpu),
     };
     return RUN_CASES(cases);
 }

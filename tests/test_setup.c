@@ -41,23 +41,50 @@ TEST(a_toolkit_that_would_not_be_used_is_refused)
     assert_false(support_exists(support_path("calls")));
 }
 
-static const char *program(const char *name, const char *body)
+// `cases` is what it lists, and `body` the arms of a shell `case` on the name that it is given.
+static const char *program(const char *name, const char *cases, const char *body)
 {
-    const char *path = support_write(name, FORMAT("#!/bin/sh\n%s\n", body));
+    const char *path = support_write(
+        name,
+        FORMAT("#!/bin/sh\n[ -z \"$LIST_CASES\" ] || exec printf '%s'\ncase $CASE in %s esac\n",
+               cases, body));
     chmod(path, S_IRWXU);
     return path;
 }
 
+#define assert_totals(run, status, totals) \
+    assert_true(text_ends_with(assert_status(run, status)->output, "\n" totals "\n"))
+
 TEST(the_runner_counts_skips_and_crashes)
 {
-    const char *mixed =
-        program("mixed", "printf '1..3\\nok 1 - a\\nnot ok 2 # SKIP b\\nok 3 - c # SKIP\\n'");
-    const char *leaky = program("leaky", "printf '1..1\\nok 1 - a\\n'; exit 99");
-    const char *failing = program("failing", "printf '1..1\\nnot ok 1 - a\\n'; exit 1");
-    assert_true(text_ends_with(assert_status(RUN("scripts/run-tests", mixed), 0)->output,
-                               "\n1 passed, 0 failed, 2 skipped\n"));
-    assert_true(text_ends_with(assert_status(RUN("scripts/run-tests", leaky, failing), 1)->output,
-                               "\n1 passed, 2 failed, 0 skipped\n"));
+    const char *mixed = program("mixed", "a quick\\nb quick\\nc quick\\n",
+                                "a) echo 'ok 1 - a';; b) echo 'not ok 1 # SKIP b';; "
+                                "c) echo 'ok 1 - c # SKIP';;");
+    const char *leaky = program("leaky", "a quick\\n", "a) echo 'ok 1 - a'; exit 99;;");
+    const char *failing =
+        program("failing", "a quick\\nsilent quick\\n", "a) echo 'not ok 1 - a'; exit 1;;");
+    assert_totals(RUN("scripts/run-tests", mixed), 0, "1 passed, 0 failed, 2 skipped");
+    assert_totals(RUN("scripts/run-tests", leaky, failing, "false"), 1,
+                  "0 passed, 4 failed, 0 skipped");
+}
+
+TEST(long_cases_run_only_when_asked_for)
+{
+    const char *both = program("both", "a quick\\nb long\\n", "*) echo 'ok 1';;");
+    assert_totals(RUN("scripts/run-tests", both), 0, "1 passed, 0 failed, 1 skipped");
+    assert_totals(RUN("scripts/run-tests", "--all", both), 0, "2 passed, 0 failed, 0 skipped");
+    assert_totals(RUN("env", "CASE=b", "scripts/run-tests", "--all", both), 0,
+                  "1 passed, 0 failed, 0 skipped");
+    assert_status(RUN("env", "CASE=c", "scripts/run-tests", both), 1);
+}
+
+TEST(cases_take_turns_on_the_gpu)
+{
+    const char *gpu =
+        program("gpu", "a quick\\nb quick\\nc quick\\n",
+                "*) [ -z \"$GPU_IS_TAKEN\" ] || exec echo '# needs: its turn on the GPU'\n"
+                "mkdir \"$0.held\" && sleep 0.1 && rmdir \"$0.held\" && echo 'ok 1';;");
+    assert_totals(RUN("scripts/run-tests", gpu), 0, "3 passed, 0 failed, 0 skipped");
 }
 
 int main(void)
@@ -67,6 +94,8 @@ int main(void)
         CASE(what_cannot_be_installed_gets_the_line_to_run),
         CASE(a_toolkit_that_would_not_be_used_is_refused),
         CASE(the_runner_counts_skips_and_crashes),
+        CASE(long_cases_run_only_when_asked_for),
+        CASE(cases_take_turns_on_the_gpu),
     };
     return RUN_CASES(cases);
 }

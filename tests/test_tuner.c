@@ -301,16 +301,16 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(the_list_accounts_for_every_combination),
-        CASE(what_a_stages_distinct_line_leaves_out_does_not_change_its_code),
+        LONG(what_a_stages_distinct_line_leaves_out_does_not_change_its_code),
         CASE(what_cannot_be_tuned_is_refused),
         CASE(the_guide_finds_a_peak_far_sooner_than_chance),
         CASE(each_flaw_is_recorded_and_the_search_goes_on),
-        CASE(a_killed_search_resumes_and_leaves_nothing_running),
+        LONG(a_killed_search_resumes_and_leaves_nothing_running),
         CASE(a_journal_survives_a_torn_end_but_not_a_changed_source_or_compiler),
-        CASE(shards_merge_unless_their_gpus_differ),
-        CASE(on_a_gpu_the_leaders_race_and_bench_takes_the_winner),
+        LONG(shards_merge_unless_their_gpus_differ),
+        LONG(on_a_gpu_the_leaders_race_and_bench_takes_the_winner),
         CASE(a_journal_of_format_1_opens_whole),
-        CASE(a_search_runs_on_a_gpu),
+        LONG(a_search_runs_on_a_gpu),
     };
     return RUN_CASES(cases);
 }

@@ -1,14 +1,11 @@
 # Tests and lint. The Makefile includes this.
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-# The first is the longest, and compiles most of what the last one needs.
-ENDS := build/test_executor build/test_compile
-TESTS := $(firstword $(ENDS)) \
-         $(filter-out $(ENDS),$(patsubst tests/%.c,build/%,$(wildcard tests/test_*.c))) $(lastword $(ENDS))
+TESTS := $(patsubst tests/%.c,build/%,$(wildcard tests/test_*$(ONLY).c))
 SANITIZED := $(SOURCES:%.c=build/sanitized/%.o)
 
 build/sanitized/%.o: %.c build/toolchain.mk Makefile
-	$(call compile,$(SANITIZERS))
+	$(call compile,$(SANITIZERS) -O1)
 
 build/sanitized/analysis/report/embedded.o: $(EMBEDDED)
 
@@ -52,8 +49,15 @@ build/emulated/libcuda.so.1: $(patsubst %.c,build/objects/%.o,tests/library/emul
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) -shared $^ $(LINK_FLAGS) -o $@
 
-test: build/gemmlab build/gemmlab-sanitized build/sweep build/fake/libcuda.so.1 lib $(LIBRARY_TESTERS) $(TESTS) ## Run every test that this machine allows
-	@scripts/run-tests $(filter %$(ONLY),$(TESTS))
+TEST_NEEDS = build/gemmlab build/gemmlab-sanitized build/sweep build/fake/libcuda.so.1 $(TESTS)
+LONG_TEST_NEEDS = $(if $(filter build/test_library,$(TESTS)),lib $(LIBRARY_TESTERS))
+
+# What is asked for by name runs whether it is long or not.
+test: $(TEST_NEEDS) $(if $(ONLY),$(LONG_TEST_NEEDS)) ## Run the quick tests; or all of the program ONLY, or its CASE
+	@scripts/run-tests $(if $(ONLY),--all) $(TESTS)
+
+test-all: $(TEST_NEEDS) $(LONG_TEST_NEEDS) ## Run every test that this machine allows
+	@scripts/run-tests --all $(TESTS)
 
 test-install: lib dist ## Install from the tarball and from a clone, and use both
 	@LIB_CACHE="$$PWD/build/cache" scripts/test-install build/gemmlab-$(VERSION).tar.gz
@@ -82,4 +86,4 @@ lint: $(C_FILES:%.c=build/tidy/%.ok) ## Run clang-format, clang-tidy and shellch
 format: ## Format the sources
 	@clang-format -i $(FORMATTED)
 
-.PHONY: test test-install fuzz lint format
+.PHONY: test test-all test-install fuzz lint format

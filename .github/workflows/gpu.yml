@@ -19,7 +19,7 @@ jobs:
       - uses: actions/checkout@v4
       # Without a GPU, the tests would skip and the report would predict.
       - run: make bench KERNEL=0 SHAPE=256x256x256
-      - run: make test WERROR=1
+      - run: make test-all WERROR=1
       - run: make report OUT_DIR=build/report
       - run: build/gemmlab compare "$GPU_REPORT" build/report >>"$GITHUB_STEP_SUMMARY"
       - if: always()

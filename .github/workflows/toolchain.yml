@@ -28,4 +28,4 @@ jobs:
       - run: scripts/setup "cuda=$CUDA_RELEASE"
       - run: make lint WERROR=1
       - run: make test-install WERROR=1
-      - run: make test WERROR=1
+      - run: make test-all WERROR=1
