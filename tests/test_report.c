@@ -162,6 +162,94 @@ TEST(names_stay_text)
     }
 }
 
+// Puts that release first on the path, from wherever it is on it.
+static void need_gnuplot(const char *release)
+{
+    const char *script = "for g in $(type -aP gnuplot); do "
+                         "$g --version | grep -q \"^gnuplot $0\" && exec dirname $g; done";
+    const char *folder = text_trim(RUN("bash", "-c", script, release)->output);
+    if (*folder == '\0') {
+        print_message("# needs: gnuplot %s on the PATH\n", release);
+        skip();
+    }
+    setenv("PATH", FORMAT("%s:%s", folder, getenv("PATH")), 1);
+}
+
+static void assert_every_plot_is_well_formed(const char *release)
+{
+    static const char NAME[] = "a_1-2 <&#x;]]>'7\"0\\1 \xc3\xa9";
+    support_need_program("xmllint");
+    need_gnuplot(release);
+    copy_report();
+    json_t *record = load("13_real_shapes");
+    field_set_text(field_get(record, "kernel"), "name", NAME);
+    save(record);
+    record = load("16_grouped-group-180x16");
+    field_set_text(record, "id", "16_grouped-group-moe--1-.csv");
+    field_set_text(field_get(record, "problem.group"), "name", "moe--1-.csv");
+    field_set_text(field_get(record, "gpu"), "name", NAME);
+    save(record);
+    for (int again = 0; again < 2; again++) {
+        assert_string_equal(assert_status(render(), 0)->errors, "");
+    }
+    assert_status(RUN("sh", "-c", "xmllint --nonet --noout \"$0\"/*.svg", support_path("r")), 0);
+    static const char *const NAMED[] = {"r/speed.svg", "r/speed-group-moe--1-.csv.svg"};
+    for (size_t i = 0; i < COUNT(NAMED); i++) {
+        assert_contains(
+            RUN("xmllint", "--nonet", "--xpath", "string(/)", support_path(NAMED[i]))->output,
+            "a_1-2 <&\u200b#x;]]\u200b>'7\"0\\1 \xc3\xa9");
+    }
+    remove(support_path("r/records/16_grouped-group-moe--1-.csv.json"));
+    assert_status(render(), 0);
+    assert_false(support_exists(support_path(NAMED[1])));
+}
+
+TEST(every_plot_is_well_formed_on_gnuplot_5)
+{
+    assert_every_plot_is_well_formed("5");
+}
+
+TEST(every_plot_is_well_formed_on_gnuplot_6)
+{
+    assert_every_plot_is_well_formed("6");
+}
+
+TEST(a_copy_of_a_page_is_neither_removed_nor_replaced)
+{
+    static const char *const COPIES[][2] = {{"README.md", "README"},
+                                            {"speed.svg", "speed"},
+                                            {"01_naive.md", "01_naive"},
+                                            {"01_naive.md", "02_coalesced.md"}};
+    save(load("01_naive"));
+    for (size_t i = 0; i < COUNT(COPIES); i++) {
+        support_write(FORMAT("r/%s", COPIES[i][1]),
+                      support_read(FORMAT("%s/%s", COMMITTED, COPIES[i][0])));
+    }
+    assert_status(render(), 0);
+    save(load("02_coalesced"));
+    assert_fails(render(), 2, "02_coalesced.md was not written by gemmlab");
+    for (size_t i = 0; i < COUNT(COPIES); i++) {
+        assert_string_equal(rendered(COPIES[i][1]),
+                            support_read(FORMAT("%s/%s", COMMITTED, COPIES[i][0])));
+    }
+}
+
+TEST(among_many_records_only_the_odd_one_is_flagged)
+{
+    support_program = "build/gemmlab";
+    json_t *record = load("03_shared_tiles");
+    for (int i = 0; i < 160; i++) {
+        field_set_text(record, "id", FORMAT("k%d", i));
+        field_set_number(field_get(record, "timing.sensors"), "clock_mhz",
+                         i == 0 ? 1200 : 1950 + i % 30);
+        save(record);
+    }
+    assert_status(render(), 0);
+    assert_contains(rendered("README.md"), "(k0.md) ⚠");
+    assert_string_equal(RUN("grep", "-c", "SM clock: ", support_path("r/README.md"))->output,
+                        "1\n");
+}
+
 TEST(labels_keep_their_order_and_their_distance)
 {
     double heights[] = {0, 0.01, 0.5, 0.98, 0.99, 0.99};
@@ -243,6 +331,10 @@ int main(void)
         CASE(a_slower_stage_is_said_to_be_slower_with_the_evidence),
         CASE(a_row_from_other_conditions_is_flagged),
         CASE(names_stay_text),
+        CASE(every_plot_is_well_formed_on_gnuplot_5),
+        CASE(every_plot_is_well_formed_on_gnuplot_6),
+        CASE(a_copy_of_a_page_is_neither_removed_nor_replaced),
+        CASE(among_many_records_only_the_odd_one_is_flagged),
         CASE(labels_keep_their_order_and_their_distance),
         CASE(without_gnuplot_current_plots_stay_and_outdated_ones_go),
         CASE(a_damaged_record_is_named_and_nothing_changes),

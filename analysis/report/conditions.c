@@ -68,38 +68,62 @@ static bool agree(const json_t *left, const json_t *right, const char *path)
     return json_equal(field_get(left, path), field_get(right, path)) != 0;
 }
 
+typedef struct {
+    const json_t *first;
+    size_t count;
+} Tally; // of the records that have one value
+
 // The record that the most others agree with, or NULL if none has the condition.
 static const json_t *most_typical(const json_t *records, const char *path)
 {
+    AUTO_FREE Tally *tallies = memory_zeroed(json_array_size(records) + 1, sizeof *tallies);
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        const json_t *value = field_get(record, path);
+        Tally *tally = tallies;
+        while (tally->count > 0 && !json_equal(value, field_get(tally->first, path))) {
+            tally++;
+        }
+        if (value != NULL && tally->count++ == 0) {
+            tally->first = record;
+        }
+    }
     const json_t *typical = NULL;
     size_t most = 0;
-    for (size_t i = 0; i < json_array_size(records); i++) {
+    for (const Tally *tally = tallies; tally->count > 0; tally++) {
         size_t agreeing = 0;
-        for (size_t j = 0; j < json_array_size(records); j++) {
-            agreeing += agree(json_array_get(records, i), json_array_get(records, j), path);
+        for (const Tally *other = tallies; other->count > 0; other++) {
+            agreeing += agree(tally->first, other->first, path) ? other->count : 0;
         }
         if (agreeing > most) {
             most = agreeing;
-            typical = json_array_get(records, i);
+            typical = tally->first;
         }
     }
     return typical;
 }
 
-char *conditions_differences(const json_t *record, const json_t *neighbours)
+void conditions_note_differences(const json_t *views)
 {
-    char *differences = text_format("%s", "");
+    const json_t *typical[COUNT(CONDITIONS)] = {NULL};
     for (size_t i = 0; i < COUNT(CONDITIONS) && CONDITIONS[i].path != NULL; i++) {
-        const char *path = CONDITIONS[i].path;
-        const json_t *typical = most_typical(neighbours, path);
-        if (typical != NULL && field_has(record, path) && !agree(record, typical, path)) {
-            json_auto_t *own = facts_of(record);
-            json_auto_t *theirs = facts_of(typical);
-            text_join(&differences, "; ", "%s: %s, not %s", CONDITIONS[i].label,
-                      field_text(own, CONDITIONS[i].fact), field_text(theirs, CONDITIONS[i].fact));
-        }
+        typical[i] = most_typical(views, CONDITIONS[i].path);
     }
-    return differences;
+    for (size_t row = 0; row < json_array_size(views); row++) {
+        json_t *view = json_array_get(views, row);
+        char *differences = NULL;
+        for (size_t i = 0; i < COUNT(CONDITIONS); i++) {
+            const char *path = CONDITIONS[i].path;
+            if (typical[i] != NULL && field_has(view, path) && !agree(view, typical[i], path)) {
+                json_auto_t *own = facts_of(view);
+                json_auto_t *theirs = facts_of(typical[i]);
+                text_join(&differences, "; ", "%s: %s, not %s", CONDITIONS[i].label,
+                          field_text(own, CONDITIONS[i].fact),
+                          field_text(theirs, CONDITIONS[i].fact));
+            }
+        }
+        markdown_put(view, CONDITIONS_DIFFERENCES, differences);
+    }
 }
 
 static void add_row(char **table, size_t condition, const json_t *facts)

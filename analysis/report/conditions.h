@@ -3,8 +3,10 @@
 
 #include <jansson.h>
 
-// Where the record differs from most of `neighbours`, in markdown. "" if it does not.
-char *conditions_differences(const json_t *record, const json_t *neighbours);
+#define CONDITIONS_DIFFERENCES "differences"
+
+// Notes in each view, under that key and in markdown, where it differs from most of them.
+void conditions_note_differences(const json_t *views);
 
 // A table of the conditions that most of the records have.
 char *conditions_common_table(const json_t *records);

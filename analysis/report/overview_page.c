@@ -79,7 +79,7 @@ static char *ladder_table(const json_t *group)
     const char *counters_missing = "";
     for (size_t i = 0; i < json_array_size(group); i++) {
         const json_t *record = json_array_get(group, i);
-        AUTO_FREE char *cautions = pages_cautions(record, group);
+        AUTO_FREE char *cautions = pages_cautions(record);
         json_t *facts = row_facts(record, cautions != NULL);
         json_array_append_new(rows, facts);
         if (cautions != NULL) {

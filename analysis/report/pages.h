@@ -9,7 +9,7 @@ char *pages_stage(const json_t *record, const json_t *group);
 char *pages_overview(const json_t *records, json_t *groups, const json_t *searches);
 
 // What sets a record apart from its group, as sentences. NULL if nothing does.
-char *pages_cautions(const json_t *record, const json_t *group);
+char *pages_cautions(const json_t *record);
 
 // The paragraph on what limits a kernel. It opens with the limit's name.
 char *pages_limit(const json_t *record, const json_t *facts);

@@ -2,6 +2,7 @@
 
 #include "analysis/findings.h"
 #include "analysis/report/analysis_text.h"
+#include "analysis/report/conditions.h"
 #include "analysis/report/facts.h"
 #include "analysis/report/gnuplot.h"
 #include "analysis/report/group_section.h"
@@ -24,24 +25,46 @@
 
 // Every rendered file ends with a comment that starts so. No other file is replaced or removed.
 #define STAMP "\n<!-- Rendered by gemmlab report"
-enum {
-    MAX_RENDERED_BYTES = 16 * 1024 * 1024
-};
 
-static char *read_file(const char *folder, const char *name)
+static bool is_plot(const char *name)
+{
+    return text_ends_with(name, ".svg");
+}
+
+// An XML comment may not hold two hyphens in a row. No rendered file has a '%' in its name.
+static char *stamp_opening(const char *name)
+{
+    char *opening = text_format(STAMP " as ");
+    for (const char *at = name; *at != '\0'; at++) {
+        const bool is_barred = is_plot(name) && at[0] == '-' && at[1] == '-';
+        text_append(&opening, is_barred ? "%%%02X" : "%c", *at);
+    }
+    text_append(&opening, is_plot(name) ? ", from script " : ". Edits will be lost.");
+    return opening;
+}
+
+// The file's text, or NULL unless gemmlab wrote it under this name: a copy that the user made has
+// its original's name in the stamp.
+static char *read_own_file(const char *folder, const char *name)
 {
     AUTO_FREE char *path = text_format("%s/%s", folder, name);
-    char *text = NULL;
-    Error ignored;
-    files_read(path, MAX_RENDERED_BYTES, &text, NULL, &ignored);
-    return text;
+    AUTO_FREE char *text = NULL;
+    if ((!is_plot(name) && !text_ends_with(name, ".md")) ||
+        files_read(path, SIZE_MAX, &text, NULL, &(Error){0}) != STATUS_OK) {
+        return NULL;
+    }
+    AUTO_FREE char *opening = stamp_opening(name);
+    AUTO_FREE char *of_release_0_1 = text_format(STAMP " as %s, from script ", name);
+    return strstr(text, opening) != NULL || strstr(text, of_release_0_1) != NULL
+               ? text_format("%s", text)
+               : NULL;
 }
 
 static Status check_replaceable(const char *folder, const char *name, Error *error)
 {
     AUTO_FREE char *path = text_format("%s/%s", folder, name);
-    AUTO_FREE char *text = read_file(folder, name);
-    if (access(path, F_OK) == 0 && (text == NULL || strstr(text, STAMP) == NULL)) {
+    AUTO_FREE char *text = read_own_file(folder, name);
+    if (access(path, F_OK) == 0 && text == NULL) {
         return FAIL(error, STATUS_REFUSED,
                     "%s was not written by gemmlab, and the report would replace it: move it, or "
                     "choose another folder",
@@ -120,9 +143,8 @@ static json_t *group_by_problem(const json_t *records)
 static void add_page(json_t *files, const char *stem, char *markdown)
 {
     AUTO_FREE char *name = text_format("%s.md", stem);
-    markdown_put(
-        files, name,
-        text_format("%s\n" STAMP " as %s. Edits will be lost. -->\n", text_trim(markdown), name));
+    AUTO_FREE char *opening = stamp_opening(name);
+    markdown_put(files, name, text_format("%s\n%s -->\n", text_trim(markdown), opening));
     free(markdown);
 }
 
@@ -130,15 +152,16 @@ static void add_page(json_t *files, const char *stem, char *markdown)
 static void add_plot(json_t *files, const char *folder, const char *name, const char *script,
                      char **remark)
 {
-    AUTO_FREE char *stamp = text_format(STAMP " as %s, from script %016" PRIx64 ". -->\n", name,
-                                        text_hash(TEXT_HASH_START, script));
+    AUTO_FREE char *opening = stamp_opening(name);
+    AUTO_FREE char *stamp =
+        text_format("%s%016" PRIx64 ". -->\n", opening, text_hash(TEXT_HASH_START, script));
     AUTO_FREE char *svg = NULL;
     Error error;
     if (gnuplot_draw(script, &svg, &error) == STATUS_OK) {
         markdown_put(files, name, text_format("%s%s", text_trim(svg), stamp));
         return;
     }
-    AUTO_FREE char *earlier = read_file(folder, name);
+    AUTO_FREE char *earlier = read_own_file(folder, name);
     if (earlier != NULL && text_ends_with(earlier, stamp)) {
         field_set_text(files, name, earlier);
     } else if (*remark == NULL) {
@@ -171,6 +194,7 @@ static json_t *render(const char *folder, const json_t *records, const json_t *s
     const char *suffix = NULL;
     const json_t *group = NULL;
     json_object_foreach(groups, suffix, group) {
+        conditions_note_differences(group);
         for (size_t i = 0; i < json_array_size(group); i++) {
             const json_t *record = json_array_get(group, i);
             if (!field_has(record, "skipped")) {
@@ -205,10 +229,8 @@ static Status remove_outdated(const char *folder, const json_t *files, Error *er
     for (int i = 0; i < listing.count; i++) {
         const char *name = listing.entries[i]->d_name;
         AUTO_FREE char *text =
-            json_object_get(files, name) == NULL ? read_file(folder, name) : NULL;
-        // A copy that the user made under another name has its original's name in the stamp.
-        AUTO_FREE char *own_stamp = text_format(STAMP " as %s", name);
-        if (text != NULL && strstr(text, own_stamp) != NULL) {
+            json_object_get(files, name) == NULL ? read_own_file(folder, name) : NULL;
+        if (text != NULL) {
             AUTO_FREE char *path = text_format("%s/%s", folder, name);
             unlink(path);
         }

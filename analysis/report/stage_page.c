@@ -92,7 +92,7 @@ static json_t *choose_columns(const json_t *record, const json_t *group)
     for (size_t i = 0; i < COUNT(candidates); i++) {
         if (candidates[i] != NULL) {
             json_t *facts = facts_of(candidates[i]);
-            AUTO_FREE char *cautions = pages_cautions(candidates[i], group);
+            AUTO_FREE char *cautions = pages_cautions(candidates[i]);
             const char *label = field_text(facts, "label");
             const char *flag = cautions != NULL ? " ⚠" : "";
             markdown_put(facts, "column",
@@ -254,10 +254,10 @@ static char *list_advice(const json_t *record, const json_t *facts)
                            field_has(record, "metrics") ? "try_nothing" : "try_unknown", facts);
 }
 
-char *pages_cautions(const json_t *record, const json_t *group)
+char *pages_cautions(const json_t *record)
 {
     json_auto_t *facts = facts_of(record);
-    markdown_put(facts, "differences", conditions_differences(record, group));
+    field_set_text(facts, "differences", field_text(record, CONDITIONS_DIFFERENCES));
     char *text = NULL;
     static const char *const PASSAGES[][2] = {{"differences", "other_conditions"},
                                               {"doubts", "doubts"}};
@@ -270,9 +270,9 @@ char *pages_cautions(const json_t *record, const json_t *group)
     return text;
 }
 
-static char *quote_cautions(const json_t *record, const json_t *group, const json_t *facts)
+static char *quote_cautions(const json_t *record, const json_t *facts)
 {
-    AUTO_FREE char *cautions = pages_cautions(record, group);
+    AUTO_FREE char *cautions = pages_cautions(record);
     char *quotes = cautions != NULL ? text_format("> ⚠ %s\n\n", cautions) : NULL;
     const json_t *warnings = json_object_get(record, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++) {
@@ -377,7 +377,7 @@ char *pages_stage(const json_t *record, const json_t *group)
     markdown_put(facts, "lesson",
                  field_has(record, "kernel.has_lesson") ? text_format(" · [Lesson](%s)", lesson)
                                                         : NULL);
-    markdown_put(facts, "cautions", quote_cautions(record, group, facts));
+    markdown_put(facts, "cautions", quote_cautions(record, facts));
     markdown_put(facts, "change", describe_change(record, group, facts));
     markdown_put(facts, "summary_table", summary);
     markdown_put(facts, "group", group_section_markdown(record));
