@@ -6,6 +6,7 @@
 //   x     a special register             b     a convergence barrier
 //   w     a scoreboard                   f     the predicate file
 //   z     RZ                             T, F  PT and !PT, which would have a meaning otherwise
+//   p     two numbers, the high and the low half of one value         h     that, or a value
 #include "sass/decode.h"
 
 #include "core/text.h"
@@ -35,6 +36,19 @@ static const struct {
                  {"GEU", BIT(GT) | BIT(EQ) | BIT(NAN)},
                  {"NEU", BIT(LT) | BIT(GT) | BIT(NAN)},
                  {"M88", BIT(128)}, // a lane names a row of 16 bytes
+                 {"MT88", BIT(128)},
+                 {"STEP1", BIT(1)},
+                 {"STEP2", BIT(2)},
+                 {"STEP3", BIT(1) | BIT(2)},
+                 {"BF16_V2", BIT(BF16)},
+                 {"F16x2", BIT(F16)},
+                 {"F16x4", BIT(F16) | BIT(64)},
+                 {"F16x8", BIT(F16) | BIT(128)},
+                 {"BF16x2", BIT(BF16)},
+                 {"BF16x4", BIT(BF16) | BIT(64)},
+                 {"BF16x8", BIT(BF16) | BIT(128)},
+                 {"F32x2", BIT(F32) | BIT(64)},
+                 {"F32x4", BIT(F32) | BIT(128)},
                  SASS_MODIFIERS(MODIFIER_ROW)};
 
 static bool is_listed(const char *list, const char *word)
@@ -73,6 +87,10 @@ static bool fits(char letter, const Operand *operand)
         return is_constant_predicate && operand->negate == (letter == 'F');
     case 'z':
         return operand->kind == OPERAND_REGISTER && operand->index == REGISTER_ZERO;
+    case 'p':
+        return false; // read_operands has taken it if it is there
+    case 'h':
+        return operand->kind == OPERAND_REGISTER || operand->kind == OPERAND_CONSTANT;
     case 's':
     case 'S':
         return operand->kind >= OPERAND_REGISTER && operand->kind <= OPERAND_CONSTANT;
@@ -87,6 +105,13 @@ static bool fits(char letter, const Operand *operand)
     }
 }
 
+static Operand pack_halves(Format format, const Operand pair[2])
+{
+    return (Operand){.kind = OPERAND_IMMEDIATE,
+                     .value = format_narrow(format, ROUND_NEAREST, (float)pair[0].real) << 16 |
+                              format_narrow(format, ROUND_NEAREST, (float)pair[1].real)};
+}
+
 static bool read_operands(const char *form, const Operand *operands, size_t count,
                           Instruction *instruction)
 {
@@ -94,6 +119,13 @@ static bool read_operands(const char *form, const Operand *operands, size_t coun
     size_t results = 0;
     size_t conditions = 0;
     for (; *form != '\0'; form++) {
+        if (strchr("ph", *form) != NULL && operands + count - next >= 2 &&
+            next[0].kind == OPERAND_IMMEDIATE && next[1].kind == OPERAND_IMMEDIATE) {
+            instruction->sources[instruction->source_count++] =
+                pack_halves(program_input_format(instruction), next);
+            next += 2;
+            continue;
+        }
         if (next == operands + count || !fits(*form, next)) {
             if (islower((unsigned char)*form)) {
                 return false;
@@ -146,6 +178,10 @@ void decode_instruction(Instruction *instruction, const json_t *labels)
                                  .sources = {zero, zero, zero, zero},
                                  .conditions = {never, never, never}};
     AUTO_FREE char *copy = text_format("%s", instruction->text);
+    // Half instructions have a space inside a constant: c[0x0] [0x160].
+    for (char *gap = strstr(copy, "] ["); gap != NULL; gap = strstr(gap, "] [")) {
+        memmove(gap + 1, gap + 2, strlen(gap + 1));
+    }
     char *rest = copy;
     if (*rest == '@' && (!operand_parse(strsep(&rest, " ") + 1, labels, &instruction->guard) ||
                          instruction->guard.kind != OPERAND_PREDICATE || rest == NULL)) {

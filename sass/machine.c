@@ -195,8 +195,8 @@ static void run_split(Machine *machine, uint64_t most)
             continue;
         }
         if (instruction->opcode == NULL) {
-            machine_fail(machine, instruction, STATUS_REFUSED,
-                         "the CPU executor does not know `%s`", instruction->text);
+            AUTO_FREE char *reason = program_describe_unknown(instruction);
+            machine_fail(machine, instruction, STATUS_REFUSED, "%s", reason);
         } else {
             instruction->opcode->execute(machine, instruction);
         }

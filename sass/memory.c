@@ -1,20 +1,11 @@
-// Loads, stores, atomics and cp.async. Every access is held to its bounds and its alignment.
+// Loads, stores and cp.async. Every access is held to its bounds and its alignment.
+#include "sass/memory.h"
+
 #include "core/text.h"
 #include "sass/counts.h"
 #include "sass/hazards.h"
-#include "sass/semantics.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
-
-// An access, and where in the host's memory each lane's bytes are.
-typedef struct {
-    Access access;
-    uint8_t *hosts[LANES];
-    uint8_t unread[LANES]; // bytes at the end of a lane's part that cp.async fills with zeros
-    _Alignas(16) uint8_t dropped[16];
-} Transfer;
 
 static void compute_addresses(const Machine *machine, const Operand *operand, bool is_wide,
                               uint64_t *addresses)
@@ -129,8 +120,32 @@ static bool locate(Machine *machine, const Instruction *in, Transfer *transfer)
     return machine->status == STATUS_OK;
 }
 
+static Space space_of(uint64_t address)
+{
+    const uint64_t range = address >> ADDRESS_RANGE_BITS;
+    return range == RANGE_SHARED ? SPACE_SHARED : range == RANGE_LOCAL ? SPACE_LOCAL : SPACE_GLOBAL;
+}
+
+uint32_t memory_lanes_in(const Machine *machine, const Operand *address, Space space)
+{
+    uint64_t addresses[LANES];
+    uint32_t lanes = 0;
+    compute_addresses(machine, address, true, addresses);
+    EACH_LANE(lane) {
+        lanes |= (uint32_t)(space_of(addresses[lane]) == space) << lane;
+    }
+    return lanes;
+}
+
+SEMANTICS(memory_query_space)
+{
+    semantics_write_predicate(
+        machine, in->results[0],
+        memory_lanes_in(machine, &in->sources[0], (Space)in->opcode->variant));
+}
+
 // A generic address may point into another space in each lane.
-static bool prepare(Machine *machine, const Instruction *in, AccessKind kind, Transfer *transfer)
+bool memory_prepare(Machine *machine, const Instruction *in, AccessKind kind, Transfer *transfer)
 {
     Access *access = &transfer->access;
     const Space space = (Space)in->opcode->variant;
@@ -143,10 +158,7 @@ static bool prepare(Machine *machine, const Instruction *in, AccessKind kind, Tr
     uint32_t lanes[SPACE_GENERIC + 1] = {0};
     lanes[space] = machine->lanes;
     EACH_LANE_OF(lane, lanes[SPACE_GENERIC]) {
-        const uint64_t range = access->addresses[lane] >> ADDRESS_RANGE_BITS;
-        const Space found = range == RANGE_SHARED  ? SPACE_SHARED
-                            : range == RANGE_LOCAL ? SPACE_LOCAL
-                                                   : SPACE_GLOBAL;
+        const Space found = space_of(access->addresses[lane]);
         lanes[found] |= 1U << lane;
         access->addresses[lane] &= found == SPACE_GLOBAL ? UINT64_MAX : UINT32_MAX;
     }
@@ -159,8 +171,7 @@ static bool prepare(Machine *machine, const Instruction *in, AccessKind kind, Tr
     return true;
 }
 
-// Puts a lane's bytes into the destination and the registers after it.
-static void deliver(Machine *machine, const Instruction *in, uint32_t lane, const uint8_t *from,
+void memory_deliver(Machine *machine, const Instruction *in, uint32_t lane, const uint8_t *from,
                     int bytes)
 {
     Row *to = &machine->warp->registers[in->destination];
@@ -177,29 +188,9 @@ static void deliver(Machine *machine, const Instruction *in, uint32_t lane, cons
 SEMANTICS(memory_load)
 {
     Transfer transfer;
-    if (prepare(machine, in, ACCESS_LOAD, &transfer)) {
+    if (memory_prepare(machine, in, ACCESS_LOAD, &transfer)) {
         EACH_LANE_OF(lane, machine->lanes) {
-            deliver(machine, in, lane, transfer.hosts[lane], transfer.access.bytes);
-        }
-    }
-}
-
-// ldmatrix. Eight lanes name the rows of each matrix, and four lanes receive each row.
-SEMANTICS(memory_load_matrix)
-{
-    const int matrices = HAS(in, 4) ? 4 : HAS(in, 2) ? 2 : 1;
-    if (machine->lanes != ALL_LANES) {
-        machine_fail(machine, in, STATUS_WRONG, "ldmatrix needs all 32 lanes of the warp");
-        return;
-    }
-    Transfer transfer;
-    machine->lanes >>= LANES - 8 * matrices;
-    const bool located = prepare(machine, in, ACCESS_LOAD, &transfer);
-    machine->lanes = ALL_LANES;
-    for (int matrix = 0; matrix < matrices && located; matrix++) {
-        EACH_LANE(lane) {
-            memcpy(&machine->warp->registers[in->destination + matrix][lane],
-                   transfer.hosts[8 * matrix + lane / 4] + (ptrdiff_t)(lane % 4) * 4, 4);
+            memory_deliver(machine, in, lane, transfer.hosts[lane], transfer.access.bytes);
         }
     }
 }
@@ -207,7 +198,7 @@ SEMANTICS(memory_load_matrix)
 SEMANTICS(memory_store)
 {
     Transfer transfer;
-    if (!prepare(machine, in, ACCESS_STORE, &transfer)) {
+    if (!memory_prepare(machine, in, ACCESS_STORE, &transfer)) {
         return;
     }
     Row *from = &machine->warp->registers[in->sources[1].index];
@@ -231,69 +222,8 @@ SEMANTICS(memory_load_constant)
         if (left == lanes || operand->index != REGISTER_ZERO) {
             semantics_read_constant(machine, in, operand, (int)lane, value, (size_t)bytes);
         }
-        deliver(machine, in, lane, value, bytes);
+        memory_deliver(machine, in, lane, value, bytes);
     }
-}
-
-static uint64_t add_floats(const Instruction *in, uint64_t left, uint64_t right)
-{
-    union {
-        uint64_t bits;
-        double wide;
-        float single;
-    } sum = {left}, term = {right};
-    if (HAS(in, F64)) {
-        sum.wide += term.wide;
-    } else {
-        sum.single += term.single;
-        sum.single =
-            HAS(in, FTZ) && fabsf(sum.single) < FLT_MIN ? copysignf(0, sum.single) : sum.single;
-    }
-    return sum.bits;
-}
-
-static uint64_t apply_atomic(const Instruction *in, uint64_t old, uint64_t value,
-                             uint64_t replacement)
-{
-    if (program_compares_and_swaps(in)) {
-        return old == value ? replacement : old;
-    }
-    if (HAS(in, ADD)) {
-        return HAS(in, F32) || HAS(in, F64) ? add_floats(in, old, value) : old + value;
-    }
-    if (HAS(in, INC)) {
-        return HAS(in, POPC) || old < value ? old + 1 : 0;
-    }
-    if (HAS(in, DEC)) {
-        return old == 0 || old > value ? value : old - 1;
-    }
-    return HAS(in, EXCH) ? value : semantics_combine(in, old, value);
-}
-
-// CAST gives whether it stored, and the others give the old value.
-SEMANTICS(memory_atomic)
-{
-    Transfer transfer;
-    WideRow values;
-    WideRow replacements;
-    semantics_read_wide(machine, in, 1, values);
-    semantics_read_wide(machine, in, 2, replacements);
-    if (!prepare(machine, in, ACCESS_ATOMIC, &transfer)) {
-        return;
-    }
-    const int bytes = transfer.access.bytes;
-    const uint64_t keep = bytes == 8 ? UINT64_MAX : UINT32_MAX;
-    uint32_t stored = 0;
-    EACH_LANE_OF(lane, machine->lanes) {
-        uint64_t old = 0;
-        memcpy(&old, transfer.hosts[lane], (size_t)bytes);
-        const uint64_t new = apply_atomic(in, old, values[lane] & keep, replacements[lane]);
-        memcpy(transfer.hosts[lane], &new, (size_t)bytes);
-        stored |= (uint32_t)(old == (values[lane] & keep)) << lane;
-        old = HAS(in, CAST) ? stored >> lane & 1 : old;
-        deliver(machine, in, lane, (const uint8_t *)&old, bytes);
-    }
-    semantics_write_predicate(machine, in->results[0], HAS(in, CAST) ? stored : 0);
 }
 
 // The bytes move at once. The hazard observer knows that they may not be used until the wait.

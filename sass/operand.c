@@ -103,7 +103,8 @@ static bool accept_number(const char **at, Operand *operand)
     operand->real = strtod(*at, &end);
     if (end > *at) {
         *at = end;
-    } else if (accept(at, "+QNAN") || accept(at, "-QNAN")) {
+    } else if (accept(at, "+QNAN") || accept(at, "-QNAN") || accept(at, "+SNAN") ||
+               accept(at, "-SNAN")) {
         operand->real = NAN;
     } else {
         return false;
@@ -113,6 +114,20 @@ static bool accept_number(const char **at, Operand *operand)
     memcpy(&bits, &single, sizeof bits);
     operand->value = bits;
     return true;
+}
+
+// What may follow a register or a constant, inside the bars of an absolute value or after them.
+static void accept_suffixes(const char **at, Operand *operand)
+{
+    operand->reuse |= accept(at, ".reuse");
+    operand->swizzle = accept(at, ".H0_H0")   ? SWIZZLE_LOW
+                       : accept(at, ".H1_H1") ? SWIZZLE_HIGH
+                       : accept(at, ".F32")   ? SWIZZLE_FLOAT
+                                              : operand->swizzle;
+    uint16_t byte = accept(at, ".H1") ? 2 : operand->byte;
+    accept_numbered(at, ".B", 4, 0, &byte);
+    operand->byte = (uint8_t)byte;
+    operand->by_columns |= !accept(at, ".ROW") && accept(at, ".COL");
 }
 
 static bool accept_value(const char **at, Operand *operand)
@@ -130,11 +145,9 @@ static bool accept_value(const char **at, Operand *operand)
     } else {
         return false;
     }
+    accept_suffixes(at, operand);
     const bool closed = !operand->absolute || accept(at, "|");
-    uint16_t byte = 0;
-    operand->reuse = accept(at, ".reuse");
-    accept_numbered(at, ".B", 4, 0, &byte);
-    operand->byte = (uint8_t)byte;
+    accept_suffixes(at, operand);
     return closed;
 }
 

@@ -154,6 +154,25 @@ char *program_mnemonic(const Instruction *instruction)
     return text_format("%.*s", (int)strcspn(text, " "), text);
 }
 
+char *program_describe_unknown(const Instruction *instruction)
+{
+    // The first part of a mnemonic that fits names the type.
+    static const char *const TYPES[][2] = {
+        {"E2M1", "FP4"},     {"E2M3", "FP6"},  {"E3M2", "FP6"},   {"E4M3", "FP8"},
+        {"E5M2", "FP8"},     {"S4.", "INT4"},  {"U4.", "INT4"},   {"IMMA", "INT8"},
+        {"IGMMA", "INT8"},   {"DMMA", "FP64"}, {"BMMA", "1-bit"}, {"BGMMA", "1-bit"},
+        {"MMA.SP", "sparse"}};
+    AUTO_FREE char *mnemonic = program_mnemonic(instruction);
+    for (size_t i = 0; i < COUNT(TYPES); i++) {
+        if (strstr(mnemonic, TYPES[i][0]) != NULL) {
+            return text_format("`%s` works on %s data. The CPU executor takes dense matrices of "
+                               "FP32, TF32, FP16 and BF16",
+                               instruction->text, TYPES[i][1]);
+        }
+    }
+    return text_format("the CPU executor does not know `%s`", instruction->text);
+}
+
 char *program_describe_place(const Program *program, const Instruction *instruction)
 {
     if (instruction->place < 0) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "sass/format.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -58,6 +59,14 @@ typedef enum {
     SPECIAL_SHARED_WINDOW,
 } Special;
 
+// What a half instruction takes from a source.
+typedef enum {
+    SWIZZLE_NONE,
+    SWIZZLE_LOW,   // its low half, twice
+    SWIZZLE_HIGH,  // its high half, twice
+    SWIZZLE_FLOAT, // a float, cut to FP16, twice
+} Swizzle;
+
 typedef struct {
     int64_t value; // a float's bits, if it was written as one; a label's instruction
     uint16_t index;
@@ -65,7 +74,9 @@ typedef struct {
     uint8_t kind; // OperandKind
     uint8_t bank;
     uint8_t scale;
-    uint8_t byte; // that R2P reads
+    uint8_t byte;    // at which R2P or a conversion reads
+    uint8_t swizzle; // Swizzle
+    bool by_columns; // a matrix of m8n8k4
     bool negate, invert, absolute, reuse;
     bool narrow; // a 32-bit register in a 64-bit address
     double real; // an immediate's value in full
@@ -79,12 +90,13 @@ typedef struct {
     M(FTZ) M(SAT) M(RM) M(RP) M(RZ) M(TRUNC) M(FLOOR) M(CEIL) \
     M(LT) M(EQ) M(GT) M(NAN) M(AND) M(OR) M(XOR) \
     M(ADD) M(MIN) M(MAX) M(INC) M(DEC) M(EXCH) M(CAS) M(CAST) M(POPC) M(BYPASS) M(ZFILL) \
-    M(2) M(4)
+    M(1) M(2) M(4) M(F16) M(BF16) M(TF32) M(BF) M(XORSIGN) M(SATFINITE) M(MT88)
 // clang-format on
 #define SASS_MODIFIER_BIT(name) MODIFIER_##name,
 typedef enum {
     SASS_MODIFIERS(SASS_MODIFIER_BIT) MODIFIER_COUNT
 } Modifier;
+_Static_assert(MODIFIER_COUNT <= 64, "an instruction has a bit for each");
 #define HAS(instruction, name) ((((instruction)->modifiers >> MODIFIER_##name) & 1) != 0)
 
 // The part of an SM that does an instruction's work.
@@ -104,7 +116,9 @@ typedef enum {
     ROLE_OTHER,
     ROLE_FFMA,
     ROLE_FLOP, // FADD or FMUL
-    ROLE_MMA,
+    ROLE_HALF_FMA,
+    ROLE_HALF_FLOP, // HADD2 or HMUL2
+    ROLE_MMA,       // its variant is the whole warp's multiply-adds
     ROLE_BARRIER,
     ROLE_ASYNC_COPY,
     ROLE_ASYNC_COMMIT,
@@ -162,6 +176,9 @@ void program_free(Program *program);
 // The opcode and its modifiers, such as "LDS.128".
 char *program_mnemonic(const Instruction *instruction);
 
+// Why the executor refuses an instruction that it does not know.
+char *program_describe_unknown(const Instruction *instruction);
+
 // "edges.cuh:61 (called from mine.cu:40)"
 char *program_describe_place(const Program *program, const Instruction *instruction);
 
@@ -184,4 +201,34 @@ static inline int program_access_bytes(const Instruction *instruction)
 static inline bool program_compares_and_swaps(const Instruction *instruction)
 {
     return HAS(instruction, CAS) || HAS(instruction, CAST);
+}
+
+// Of an MMA or of half arithmetic.
+static inline Format program_input_format(const Instruction *instruction)
+{
+    return HAS(instruction, TF32) ? FORMAT_TF32 : HAS(instruction, BF16) ? FORMAT_BF16 : FORMAT_F16;
+}
+
+// Those of one warp's execution of an MMA instruction, and 0 for any other.
+static inline double program_multiply_adds(const Instruction *instruction)
+{
+    const Opcode *opcode = instruction->opcode;
+    return opcode != NULL && opcode->role == ROLE_MMA ? opcode->variant : 0;
+}
+
+// The FLOPs of one lane's execution of FP32 or half arithmetic, and 0 for any other instruction. A
+// half instruction that doubles one half of each source does the work of one.
+static inline int program_lane_flops(const Instruction *instruction)
+{
+    int halves = 1;
+    for (int i = 0; i < instruction->source_count; i++) {
+        halves = instruction->sources[i].swizzle == SWIZZLE_NONE ? 2 : halves;
+    }
+    const Role role = instruction->opcode == NULL || instruction->is_uniform
+                          ? ROLE_OTHER
+                          : instruction->opcode->role;
+    return role == ROLE_FFMA        ? 2
+           : role == ROLE_HALF_FMA  ? 2 * halves
+           : role == ROLE_HALF_FLOP ? halves
+                                    : role == ROLE_FLOP;
 }

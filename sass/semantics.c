@@ -1,6 +1,7 @@
 #include "sass/semantics.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 void semantics_read_constant(Machine *machine, const Instruction *in, const Operand *operand,
                              int lane, void *to, size_t size)
@@ -93,15 +94,36 @@ void semantics_write_wide(Machine *machine, const Instruction *in, const WideRow
     semantics_write(machine, in, 1, high);
 }
 
-void semantics_write_comparison(Machine *machine, const Instruction *in, uint32_t outcome)
+uint32_t semantics_join_condition(const Machine *machine, const Instruction *in, uint32_t outcome)
 {
     const uint32_t other = semantics_condition(machine, in, 0);
-    for (int result = 0; result < 2; result++, outcome = ~outcome) {
-        semantics_write_predicate(machine, in->results[result],
-                                  HAS(in, OR)    ? outcome | other
-                                  : HAS(in, XOR) ? outcome ^ other
-                                                 : outcome & other);
+    return HAS(in, OR) ? outcome | other : HAS(in, XOR) ? outcome ^ other : outcome & other;
+}
+
+bool semantics_compares(const Instruction *in, double left, double right)
+{
+    const Modifier found = isunordered(left, right) ? MODIFIER_NAN
+                           : left < right           ? MODIFIER_LT
+                           : left > right           ? MODIFIER_GT
+                                                    : MODIFIER_EQ;
+    return (in->modifiers >> found & 1) != 0;
+}
+
+uint32_t semantics_extreme(bool wants_least, bool keeps_nan, float left, float right)
+{
+    if (keeps_nan ? isunordered(left, right) : isnan(left) && isnan(right)) {
+        return FLOAT_NAN;
     }
+    const bool is_less = left < right || (left == right && signbit(left));
+    return format_bits(isnan(right) || (!isnan(left) && is_less == wants_least) ? left : right);
+}
+
+void semantics_write_comparison(Machine *machine, const Instruction *in, uint32_t outcome)
+{
+    const uint32_t opposite = semantics_join_condition(machine, in, ~outcome);
+    semantics_write_predicate(machine, in->results[0],
+                              semantics_join_condition(machine, in, outcome));
+    semantics_write_predicate(machine, in->results[1], opposite);
 }
 
 uint64_t semantics_combine(const Instruction *in, uint64_t left, uint64_t right)

@@ -21,7 +21,11 @@ enum {
     MUFU_SQRT,
     MUFU_EX2,
     MUFU_LG2,
-    MUFU_RCP64H
+    MUFU_SIN,
+    MUFU_COS,
+    MUFU_TANH,
+    MUFU_RCP64H,
+    MUFU_RSQ64H
 };
 enum {
     SHUFFLE_INDEX,
@@ -57,6 +61,8 @@ enum {
     EXTREME_OF_SUM
 };
 
+#define CONVERSION(to, from) (FORMAT_##to * FORMAT_COUNT + FORMAT_##from)
+
 // integer.c
 SEMANTICS(integer_move);
 SEMANTICS(integer_select);
@@ -77,24 +83,44 @@ SEMANTICS(predicates_from_register);
 SEMANTICS(float_arithmetic);
 SEMANTICS(double_arithmetic);
 SEMANTICS(float_compare);
+SEMANTICS(float_set);
 SEMANTICS(float_extreme);
 SEMANTICS(float_select);
 SEMANTICS(float_special);
 SEMANTICS(float_check_division);
-SEMANTICS(float_from_integer);
-SEMANTICS(float_to_integer);
-SEMANTICS(float_convert);
-SEMANTICS(float_round);
-SEMANTICS(half_constants);
 
-// tensor.c
-SEMANTICS(tensor_multiply);
+// convert.c
+SEMANTICS(convert_from_integer);
+SEMANTICS(convert_to_integer);
+SEMANTICS(convert_format);
+SEMANTICS(convert_to_whole);
+SEMANTICS(convert_and_pack);
+
+// half.c
+SEMANTICS(half_arithmetic);
+SEMANTICS(half_add_to_float);
+SEMANTICS(half_compare);
+SEMANTICS(half_set);
+SEMANTICS(half_extreme);
+uint32_t half_add(Format format, uint32_t left, uint32_t right);
+uint32_t half_extreme_of(Format format, bool wants_least, bool keeps_nan, uint32_t left,
+                         uint32_t right);
+
+// matrix.c
+SEMANTICS(matrix_multiply);
+SEMANTICS(matrix_multiply_quads);
+SEMANTICS(matrix_load);
+SEMANTICS(matrix_store);
+SEMANTICS(matrix_transpose);
+
+// atomic.c
+SEMANTICS(atomic_update);
+SEMANTICS(atomic_update_if_global);
 
 // memory.c
 SEMANTICS(memory_load);
-SEMANTICS(memory_load_matrix);
 SEMANTICS(memory_store);
-SEMANTICS(memory_atomic);
+SEMANTICS(memory_query_space);
 SEMANTICS(memory_load_constant);
 SEMANTICS(memory_async_copy);
 SEMANTICS(memory_async_commit);
@@ -104,6 +130,7 @@ SEMANTICS(memory_async_wait);
 SEMANTICS(warp_special_register);
 SEMANTICS(warp_shuffle);
 SEMANTICS(warp_vote);
+SEMANTICS(warp_match);
 SEMANTICS(warp_reduce);
 SEMANTICS(warp_to_uniform);
 
@@ -177,6 +204,14 @@ static inline void semantics_write_predicate(Machine *machine, int index, uint32
         *to = (*to & ~machine->lanes) | (bits & machine->lanes);
     }
 }
+
+uint32_t semantics_join_condition(const Machine *machine, const Instruction *in, uint32_t outcome);
+
+// Whether two numbers pass the instruction's comparison.
+bool semantics_compares(const Instruction *in, double left, double right);
+
+// The bits of a minimum or maximum. -0 is below +0, and a NaN is passed over unless it is kept.
+uint32_t semantics_extreme(bool wants_least, bool keeps_nan, float left, float right);
 
 // The end of every SETP: the outcome, and its opposite, each joined with the first condition.
 void semantics_write_comparison(Machine *machine, const Instruction *in, uint32_t outcome);

@@ -96,6 +96,24 @@ SEMANTICS(warp_vote)
                               outcomes[in->opcode->variant] ? ALL_LANES : 0);
 }
 
+// The lanes that have a lane's value. With the variant set, all of them or none.
+SEMANTICS(warp_match)
+{
+    const uint64_t keep = HAS(in, U64) ? UINT64_MAX : UINT32_MAX;
+    WideRow values;
+    Row peers = {0};
+    semantics_read_wide(machine, in, 0, values);
+    EACH_LANE(lane) {
+        for (int other = 0; other < LANES; other++) {
+            peers[lane] |= (uint32_t)(((values[lane] ^ values[other]) & keep) == 0) << other;
+        }
+        peers[lane] &= machine->lanes;
+        peers[lane] = in->opcode->variant != 0 && peers[lane] != machine->lanes ? 0 : peers[lane];
+    }
+    semantics_write(machine, in, 0, peers);
+    semantics_write_predicate(machine, in->results[0], peers[__builtin_ctz(machine->lanes)]);
+}
+
 // The variant says whether it sums. With no operation named, it is AND.
 SEMANTICS(warp_reduce)
 {

@@ -1,0 +1,23 @@
+// What the instructions that reach memory have in common.
+#pragma once
+
+#include "sass/semantics.h"
+
+// An access, and where in the host's memory each lane's bytes are.
+typedef struct {
+    Access access;
+    uint8_t *hosts[LANES];
+    uint8_t unread[LANES]; // bytes at the end of a lane's part that cp.async fills with zeros
+    _Alignas(16) uint8_t dropped[16];
+} Transfer;
+
+// Finds the bytes at the first source's address, in the space that is the opcode's variant. False
+// if the machine has failed.
+bool memory_prepare(Machine *machine, const Instruction *in, AccessKind kind, Transfer *transfer);
+
+// Puts a lane's bytes into the destination and the registers after it.
+void memory_deliver(Machine *machine, const Instruction *in, uint32_t lane, const uint8_t *from,
+                    int bytes);
+
+// The lanes in which a generic address points into the space.
+uint32_t memory_lanes_in(const Machine *machine, const Operand *address, Space space);
