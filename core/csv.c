@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,7 +103,8 @@ void csv_free_row(CsvRow *row)
 char *csv_text_field(const char *text)
 {
     const bool looks_like_formula = *text != '\0' && strchr("=+-@\t\r", *text) != NULL;
-    if (!looks_like_formula && strpbrk(text, ",;\"\t\r\n") == NULL) {
+    const bool looks_like_remark = text[strspn(text, " ")] == '#';
+    if (!looks_like_formula && !looks_like_remark && strpbrk(text, ",;\"\t\r\n") == NULL) {
         return text_format("%s", text);
     }
     char *field = text_format("\"%s", looks_like_formula ? "'" : "");
@@ -115,8 +117,12 @@ char *csv_text_field(const char *text)
 
 char *csv_value_field(const json_t *value, int digits)
 {
-    return json_is_real(value) ? text_format("%.*g", digits, json_number_value(value))
-           : json_is_integer(value)
-               ? text_format("%.0f", json_number_value(value))
-               : csv_text_field(json_is_string(value) ? json_string_value(value) : "");
+    if (!json_is_number(value)) {
+        return csv_text_field(json_is_string(value) ? json_string_value(value) : "");
+    }
+    // JSON may write a count as 10 or as 10.0.
+    const double number = json_number_value(value);
+    return json_is_integer(value) || (number == floor(number) && fabs(number) <= 0x1p53)
+               ? text_format("%.0f", number)
+               : text_format("%.*g", digits, number);
 }

@@ -68,42 +68,61 @@ static bool looks_like_shape(const CsvRow *row)
     return numbers >= 3;
 }
 
-// A spreadsheet's errors also start with '#': #N/A, #REF!, or #### for a number that did not fit.
-static bool is_remark(const CsvRow *row)
+// The line that the reader is on. The reader goes on to the next.
+static char *take_line(CsvReader *reader)
 {
-    const char *first = row->fields[0];
-    const bool is_error_cell = row->count > 1 && first[0] == '#' && first[1] != '\0' &&
-                               !isdigit((unsigned char)first[1]) &&
-                               strpbrk(first, " abcdefghijklmnopqrstuvwxyz") == NULL;
-    return first[0] == '#' && !is_error_cell && !looks_like_shape(row);
+    const size_t length = strcspn(reader->at, "\r\n");
+    char *line = text_format("%.*s", (int)length, reader->at);
+    reader->at += length + text_starts_with(reader->at + length, "\r\n");
+    reader->at += *reader->at != '\0';
+    reader->line++;
+    return line;
+}
+
+// A remark is not CSV: its quotes and commas mean nothing.
+static bool starts_remark(const char *line)
+{
+    return line[strspn(line, " ")] == '#';
+}
+
+// What a spreadsheet shows for a number that it could not work out, or that did not fit.
+static bool starts_with_error_cell(const char *line, char separator)
+{
+    static const char *const ERRORS[] = {"#N/A",  "#DIV/0!", "#NAME?",  "#NULL!",
+                                         "#NUM!", "#REF!",   "#SPILL!", "#VALUE!"};
+    const size_t length = strcspn(line, (char[]){separator, '\r', '\n', '\0'});
+    bool is_error = length > 2 && strspn(line, "#") == length;
+    for (size_t i = 0; i < COUNT(ERRORS); i++) {
+        is_error |= length == strlen(ERRORS[i]) && text_starts_with(line, ERRORS[i]);
+    }
+    return is_error && line[length] == separator;
 }
 
 // Leaves the reader on the header, with its separator. What stands above it is a title.
 static Status find_header(CsvReader *reader, Error *error)
 {
     for (int titles = 0; *reader->at != '\0' && titles < MAX_TITLE_LINES;) {
-        const size_t length = strcspn(reader->at, "\r\n");
-        AUTO_FREE char *line = text_format("%.*s", (int)length, reader->at);
+        CsvReader next = *reader;
+        AUTO_FREE char *line = take_line(&next);
         for (const char *separator = SEPARATORS; *separator != '\0'; separator++) {
             AUTO(csv_free_row) CsvRow row = {0};
             if (csv_read_row(&(CsvReader){line, 0, *separator}, &row, error) != STATUS_OK) {
                 continue;
             }
-            if (is_header(&row)) {
+            // A column of row numbers may be headed "#".
+            if (is_header(&row) && (!starts_remark(line) || text_equal(row.fields[0], "#"))) {
                 reader->separator = *separator;
                 return STATUS_OK;
             }
-            if (looks_like_shape(&row)) {
+            if (looks_like_shape(&row) && !starts_remark(line)) {
                 return FAIL(
                     error, STATUS_REFUSED,
                     "this looks like a shape, but no header above it names the columns m, n "
                     "and k");
             }
         }
-        titles += line[strspn(line, " ,;\t")] != '\0';
-        reader->at += length + text_starts_with(reader->at + length, "\r\n");
-        reader->at += *reader->at != '\0';
-        reader->line++;
+        titles += line[strspn(line, " ,;\t")] != '\0' && !starts_remark(line);
+        *reader = next;
     }
     reader->line = 1;
     return FAIL(error, STATUS_REFUSED,
@@ -167,6 +186,38 @@ static Status read_transpose(const char *field, Column column, bool *is_transpos
                                  COLUMN_NAMES[column], field);
 }
 
+static bool is_digits(const char *field)
+{
+    return *field != '\0' && field[strspn(field, "0123456789")] == '\0';
+}
+
+// A comma that marks thousands moves the later fields along, which goes unseen where a row may
+// leave out its last column. The signs are a leading zero, and a number where that column has a
+// name.
+static Status check_thousands(const CsvReader *reader, const char *line, const CsvRow *row,
+                              const Header *header, Error *error)
+{
+    const bool has_spilled = header->places[COLUMN_NAME] >= header->least_width &&
+                             is_digits(field_of(row, header, COLUMN_NAME));
+    for (Column column = COLUMN_M; column <= COLUMN_K && reader->separator == ','; column++) {
+        const char *head = field_of(row, header, column);
+        const size_t next = header->places[column] + 1;
+        const char *tail = next < row->count ? row->fields[next] : "";
+        if (!is_digits(head) || strlen(head) > 3 || *head == '0' || !is_digits(tail) ||
+            strlen(tail) != 3 || (*tail != '0' && !has_spilled)) {
+            continue;
+        }
+        AUTO_FREE char *number = text_format("%s,%s", head, tail);
+        if (memmem(line, (size_t)(reader->at - line), number, strlen(number)) != NULL) {
+            return FAIL(error, STATUS_REFUSED,
+                        "%s could be one number: write %s%s, or put a space after the comma if "
+                        "there are two",
+                        number, head, tail);
+        }
+    }
+    return STATUS_OK;
+}
+
 static Status read_shape(const CsvRow *row, const Header *header, int least_side, Shape *shape,
                          Error *error)
 {
@@ -202,6 +253,22 @@ static Status read_shape(const CsvRow *row, const Header *header, int least_side
     return STATUS_OK;
 }
 
+// Notes the remark's line if it would be a shape without its '#'.
+static void skip_remark(CsvReader *reader, const Header *header, Shapes *shapes)
+{
+    const int number = reader->line;
+    AUTO_FREE char *line = take_line(reader);
+    AUTO(csv_free_row) CsvRow row = {0};
+    Shape shape = {0};
+    Error ignored;
+    if (csv_read_row(&(CsvReader){strchr(line, '#') + 1, 0, reader->separator}, &row, &ignored) ==
+            STATUS_OK &&
+        read_shape(&row, header, 0, &shape, &ignored) == STATUS_OK) {
+        text_join(&shapes->ignored_lines, ", ", "%d", number);
+    }
+    free(shape.name);
+}
+
 // `*line` follows along, for the message.
 static Status read_table(const char *text, const Gemm *base, Shapes *shapes, int *line,
                          Error *error)
@@ -216,11 +283,21 @@ static Status read_table(const char *text, const Gemm *base, Shapes *shapes, int
     TRY(read_header(&names, &header, shapes, error));
     while (*reader.at != '\0') {
         *line = reader.line;
-        AUTO(csv_free_row) CsvRow row = {0};
-        TRY(csv_read_row(&reader, &row, error));
-        if (row.count == 0 || is_remark(&row)) {
+        const char *start = reader.at;
+        const bool starts_with_side = column_named(names.fields[0]) <= COLUMN_K;
+        if (starts_remark(start) &&
+            !(starts_with_side && starts_with_error_cell(start, reader.separator))) {
+            skip_remark(&reader, &header, shapes);
             continue;
         }
+        AUTO(csv_free_row) CsvRow row = {0};
+        TRY(csv_read_row(&reader, &row, error));
+        // A spreadsheet puts quotes round a remark that has a comma.
+        if (row.count == 0 || (row.count == 1 && starts_remark(row.fields[0]))) {
+            continue;
+        }
+        TRY(row.count <= header.width ? check_thousands(&reader, start, &row, &header, error)
+                                      : STATUS_OK);
         if (shapes->count == SHAPES_MAX_COUNT) {
             return FAIL(error, STATUS_REFUSED, "a file may hold at most %d shapes",
                         SHAPES_MAX_COUNT);
@@ -266,4 +343,5 @@ void shapes_free(Shapes *shapes)
     }
     free(shapes->shapes);
     free(shapes->ignored_columns);
+    free(shapes->ignored_lines);
 }

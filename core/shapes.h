@@ -18,6 +18,7 @@ typedef struct {
     Shape *shapes;
     size_t count;
     char *ignored_columns; // their names, or NULL
+    char *ignored_lines;   // the numbers of the remarks that could be shapes, or NULL
     bool allows_empty;     // sides of 0; the caller sets this
 } Shapes;
 

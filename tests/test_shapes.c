@@ -1,4 +1,5 @@
 // Files of shapes, and `bench` over them.
+#include "core/csv.h"
 #include "core/shapes.h"
 #include "tests/support.h"
 
@@ -45,6 +46,10 @@ TEST(anything_ambiguous_is_refused_with_its_line)
         {"m,n,k\n", "line 1: no shape follows"},
         {"m,n,k,M\n1,2,3,4\n", "line 1: two columns are named m"},
         {"m,n,k\n\n4,096,1,1\n", "line 3: it has 4 fields, and the header has 3"},
+        {"m,n,k,name\n4,096,512,64\n", "line 2: 4,096 could be one number: write 4096"},
+        {"m,n,k,name\n8,16,384,64\n", "line 2: 16,384 could be one number"},
+        {"m,n,k,name\n64,64,8,192\n", "line 2: 8,192 could be one number"},
+        {"m,n,k,notes\n1,024,8,8\n", "line 2: 1,024 could be one number"},
         {"m;n;k\n4.096;1;1\n", "line 2: m is '4.096'"},
         {"m,n,k\n1,2\n", "line 2: it has 2 fields"},
         {"m,n,k\n1,0,3\n", "line 2: n is '0'"},
@@ -57,6 +62,43 @@ TEST(anything_ambiguous_is_refused_with_its_line)
     };
     for (size_t i = 0; i < COUNT(CASES); i++) {
         assert_contains(parse(CASES[i][0]), FORMAT("s.csv, %s", CASES[i][1]));
+    }
+}
+
+TEST(numbers_that_cannot_be_thousands_are_read)
+{
+    assert_string_equal(
+        parse("m,n,k,name\n16,384,512,a\n16, 384, 512, 1\n1024,384,64,2\n8,128,128\n"),
+        "a: 16x384x512; 1: 16x384x512; 2: 1024x384x64; : 8x128x128");
+    assert_string_equal(parse("m;n;k;name\n16;384;512;1\n"), "1: 16x384x512");
+    assert_string_equal(parse("name,m,n,k\n1,16,384,512\n"), "1: 16x384x512");
+}
+
+TEST(a_line_that_starts_with_a_hash_is_a_remark)
+{
+    const char *text = "# columns: name,m,n,k\n# 1,2,3\nname,m,n,k\n#dropped,256,256,256\n"
+                       "# widths: 768, 1024, 2048, 4096, 8192\n# sizes, \"as in\na,1,2,3\n"
+                       "\"# saved, by a spreadsheet\",,,\n #,7,8,9\n\"#1\",4,5,6\n";
+    assert_string_equal(parse(text), "a: 1x2x3; #1: 4x5x6");
+    AUTO(shapes_free) Shapes shapes = {0};
+    Error error;
+    assert_ok(shapes_parse("s.csv", text, &GEMM_DEFAULT, &shapes, &error), error);
+    assert_string_equal(shapes.ignored_lines, "4, 9");
+    assert_string_equal(parse("#,m,n,k\n1,4,5,6\n"), ": 4x5x6");
+    assert_string_equal(parse(FORMAT("name,m,n,k\n%s,1,2,3", support_keep(csv_text_field("#1")))),
+                        "#1: 1x2x3");
+}
+
+TEST(a_count_keeps_its_digits_however_json_wrote_it)
+{
+    static const char *const CASES[][2] = {{"65384764544.0", "65384764544"},
+                                           {"65384764544", "65384764544"},
+                                           {"10.0", "10"},
+                                           {"0.12345678", "0.123457"},
+                                           {"1e300", "1e+300"}};
+    for (size_t i = 0; i < COUNT(CASES); i++) {
+        const json_t *value = support_keep_json(json_loads(CASES[i][0], JSON_DECODE_ANY, NULL));
+        assert_string_equal(support_keep(csv_value_field(value, 6)), CASES[i][1]);
     }
 }
 
@@ -154,6 +196,9 @@ int main(void)
         CASE(a_spreadsheets_error_is_no_remark),
         CASE(a_file_as_people_save_it_reads_like_a_clean_one),
         CASE(anything_ambiguous_is_refused_with_its_line),
+        CASE(numbers_that_cannot_be_thousands_are_read),
+        CASE(a_line_that_starts_with_a_hash_is_a_remark),
+        CASE(a_count_keeps_its_digits_however_json_wrote_it),
         CASE(a_list_past_the_limit_is_refused),
         CASE(the_shipped_list_can_be_listed_with_no_gpu),
         CASE(shards_divide_a_list),
