@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 
-MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter clean,$(MAKECMDGOALS)),,-j$(shell nproc))
+MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter clean,$(MAKECMDGOALS)),,-j$(shell scripts/cores))
 .DELETE_ON_ERROR:
 .SECONDARY:
 .DEFAULT_GOAL := all
@@ -17,10 +17,11 @@ ifneq ($(filter-out help clean uninstall dist,$(or $(MAKECMDGOALS),all)),)
 include build/toolchain.mk
 endif
 build/toolchain.mk: $(if $(MAKE_RESTARTS),,FORCE)
-	@scripts/setup build $(if $(filter test test-all lint,$(MAKECMDGOALS)),test plots) $(filter lint,$(MAKECMDGOALS))
+	@scripts/setup build $(if $(filter test test-all lint,$(MAKECMDGOALS)),test plots) $(if $(filter lint format,$(MAKECMDGOALS)),lint)
 	@mkdir -p build
 	@scripts/configure >$@.$$PPID
-	@for folder in .deps/cublas/targets/*/include; do ln -sfn "../$$folder" build/cublas-include; done
+	@for folder in .deps/cublas/targets/*/include; do if [ -d "$$folder" ]; \
+	    then ln -sfn "../$$folder" build/cublas-include; else rm -f build/cublas-include; fi; done
 	@cmp -s $@.$$PPID $@ && rm $@.$$PPID || mv $@.$$PPID $@
 
 CFLAGS ?= -O2 -g
@@ -28,7 +29,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-pr
             $(if $(WERROR),-Werror)
 # ROOT is the way from a program's folder back to this one.
 ROOT := ..
-COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -isystem profiler/compat \
+COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -isystem core/compat -isystem profiler/compat \
                 $(INCLUDE_FOLDERS:%=-isystem %) -DGEMMLAB_CUDA_BIN='"$(CUDA_BIN)"' \
                 -DGEMMLAB_ROOT_FROM_PROGRAM='"$(ROOT)"' $(CPPFLAGS)
 RUN_PATH = $(foreach folder,$(LIBRARY_FOLDERS),$(if $(filter /%,$(folder)),,$$ORIGIN/$(ROOT)/)$(folder))

@@ -6,4 +6,8 @@
 // Calls `turn` for each index below `count`, and returns when all have ended.
 void parallel_for(size_t count, void (*turn)(size_t index, void *context), void *context);
 
+// Those that the process may run on, or fewer if its container has a CPU quota.
 size_t parallel_cores(void);
+
+// That quota in cores, or infinity. /proc and /sys are looked for under `root`.
+double parallel_quota(const char *root);

@@ -1,8 +1,8 @@
 # libgemmlab. The Makefile includes this.
 
-# The targets that it holds machine code for, in ascending order.
+# The targets that it holds machine code for, in ascending order. GPUs before sm_75 are passed over.
 PRESENT_SM = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
-                     sed -n 's/^\([0-9]*\)\.\([0-9]\)$$/\1\2/p' | sort -nu)
+                     sed -n 's/^\([0-9]*\)\.\([0-9]\)$$/\1\2/p' | awk '$$1 >= 75' | sort -nu)
 ifeq ($(origin LIB_SM),undefined)
 LIB_SM := $(or $(PRESENT_SM),90)
 endif

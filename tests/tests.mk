@@ -67,11 +67,14 @@ fuzz: tests/fuzz.c tests/parsers.c $(RUNTIME_SOURCES) ## Build build/fuzz, a fuz
 	clang $(COMPILE_FLAGS) -O1 -g -fsanitize=fuzzer $(SANITIZERS) $^ $(LINK_FLAGS) -o build/fuzz
 
 C_FILES := $(SOURCES) $(CLI_SOURCES) $(wildcard lib/*.c tests/*.c tests/fake/*.c tests/library/*.c)
-FORMATTED := $(C_FILES) $(wildcard $(addsuffix /*.h,$(MODULES) cli lib tests tests/fake tests/library) kernels/* \
+FORMATTED := $(C_FILES) $(wildcard $(addsuffix /*.h,$(MODULES) core/compat cli lib tests tests/fake tests/library) kernels/* \
                                    device/instruments/* tests/kernels/* tests/styles/*)
 SCRIPTS := .ci/run $(wildcard scripts/*)
 
-lint format: export PATH := $(PATH):.deps/lint/bin
+# Each release of clang-format lays code out in its own way, so scripts/setup sees to one of them.
+LINT_PATH := .deps/lint/bin:/usr/lib/llvm-14/bin:$(PATH)
+lint format: export PATH := $(LINT_PATH)
+build/tidy/%: export PATH := $(LINT_PATH)
 
 build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED))
 	@mkdir -p $(@D)

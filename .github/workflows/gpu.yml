@@ -16,14 +16,14 @@ jobs:
     env:
       GPU_REPORT: ${{ vars.GPU_REPORT }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       # Without a GPU, the tests would skip and the report would predict.
       - run: make bench KERNEL=0 SHAPE=256x256x256
       - run: make test-all WERROR=1
       - run: make report OUT_DIR=build/report
       - run: build/gemmlab compare "$GPU_REPORT" build/report >>"$GITHUB_STEP_SUMMARY"
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report
           path: build/report

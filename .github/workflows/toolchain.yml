@@ -10,22 +10,22 @@ permissions:
   contents: read
 jobs:
   test:
-    # Its clang-format is 14, which the sources are formatted with.
-    runs-on: ubuntu-22.04
-    timeout-minutes: 60
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
     env:
       CC: ${{ inputs.cc }}
       CUDA_RELEASE: ${{ inputs.cuda }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: mamba-org/setup-micromamba@v2
       - if: inputs.cached
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: .deps
           key: deps-${{ inputs.cuda }}-${{ hashFiles('scripts/setup') }}
-      - run: sudo apt-get update && sudo apt-get install --yes gnuplot-nox libblas-test clang-tidy
+      # The sources are formatted with release 14 of clang's tools.
+      - run: >-
+          sudo apt-get update && sudo apt-get install --yes
+          gnuplot-nox libblas-test libxml2-utils clang-format-14 clang-tidy-14
       - run: scripts/setup "cuda=$CUDA_RELEASE"
-      - run: make lint WERROR=1
-      - run: make test-install WERROR=1
-      - run: make test-all WERROR=1
+      - run: .ci/run
