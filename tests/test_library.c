@@ -102,6 +102,12 @@ TEST(its_grouped_calls_are_right_on_the_cpu)
     }
 }
 
+TEST(a_program_built_against_the_header_of_release_0_1_runs)
+{
+    use_emulated_driver();
+    assert_status(RUN("build/released_client"), 0);
+}
+
 TEST(its_grouped_calls_are_right_on_a_gpu)
 {
     support_need_gpu();
@@ -185,6 +191,7 @@ int main(void)
         LONG(stage_14_passes_xblat3s_on_the_cpu),
         LONG(it_keeps_its_promises_on_the_cpu),
         LONG(its_grouped_calls_are_right_on_the_cpu),
+        LONG(a_program_built_against_the_header_of_release_0_1_runs),
         LONG(its_grouped_calls_are_right_on_a_gpu),
         LONG(with_no_gpu_there_is_no_handle_and_a_reason),
         LONG(it_needs_only_the_c_library_and_exports_only_its_header),

@@ -32,10 +32,14 @@ build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h core/accuracy
 
 # What tests/test_library.c runs: a user's program, BLAS's sgemm_ for Netlib's tests, and a driver
 # that runs the library's machine code on the CPU.
-LIBRARY_TESTERS := build/library_client build/library_grouped_client build/libsgemm_shim.so build/emulated/libcuda.so.1
+LIBRARY_TESTERS := build/library_client build/library_grouped_client build/released_client \
+                   build/libsgemm_shim.so build/emulated/libcuda.so.1
 WITH_LIBRARY = -Lbuild -lgemmlab -Wl,-rpath,'$$ORIGIN' -pthread -ldl -lm
 
 build/library_%: build/objects/tests/library/%.o build/objects/tests/library/device.o $(LIBRARY)
+	@$(CC) $(CFLAGS) $(filter %.o,$^) $(WITH_LIBRARY) -o $@
+
+build/released_client: build/objects/tests/data/release_0.1/user.o build/objects/tests/library/device.o $(LIBRARY)
 	@$(CC) $(CFLAGS) $(filter %.o,$^) $(WITH_LIBRARY) -o $@
 
 build/libsgemm_shim.so: $(patsubst %,build/objects/tests/library/%.o,shim device) $(LIBRARY)

@@ -1,0 +1,180 @@
+// Strict FP32 for real shapes
+//
+// One tile size leaves SMs idle on small, skinny and deep problems, and in the last wave of large
+// ones. Here a planner chooses among tiles, and splits K: among the slices of a block, and among
+// blocks until every SM has an equal share. Any transpose, stride and alignment is allowed.
+//
+// A block owns BM x BN elements of C, and walks a segment of K in steps of BK. Each of its SLICES
+// takes a part of every step, and a thread owns TM x TN sums of its slice. 13_real_shapes.c has the
+// tiles. A product with one row or column has a kernel of its own, in single_row.cuh.
+//
+// gemmlab: planner real_shapes
+// gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9
+// gemmlab: param SPLITS 0 in -1 0 1 2 3 4 6 8 12 16 24 32 48 64
+#include "outer_product.cuh"
+#include "segments.cuh"
+#include "single_row.cuh"
+#include "tile_copy.cuh"
+
+extern __shared__ __align__(16) float smem[];
+
+template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct Thread {
+    static constexpr int DOWN = BM / TM; // threads of one slice
+    static constexpr int ACROSS = BN / TN;
+    static constexpr int THREADS = DOWN * ACROSS * SLICES;
+    static constexpr int SLICE_DEPTH = BK / SLICES;
+    static constexpr int PITCH_A = BM + WORK_FFMA_PAD;
+    static constexpr int PITCH_B = BN + WORK_FFMA_PAD;
+    static constexpr int STAGE_BYTES = 4 * BK * (PITCH_A + PITCH_B);
+    static_assert(SLICE_DEPTH % 2 == 0, "the two fragments take turns");
+
+    float sums[TM][TN] = {};
+    int slice;
+    Position mine; // of the first sum. The others follow in groups of 4 x 4, a slice's size apart
+
+    // Lanes read in pairs, as in stage 10: bit 0 picks the row, and the next three the column.
+    __device__ __forceinline__ Thread()
+    {
+        constexpr unsigned PAIR = DOWN > 1 ? 2 : 1;
+        constexpr unsigned RUN = ACROSS < 8 ? ACROSS : 8;
+        const unsigned place = threadIdx.x % (DOWN * ACROSS);
+        const unsigned run = place / (PAIR * RUN);
+        slice = SLICES > 1 ? threadIdx.x / (DOWN * ACROSS) : 0;
+        mine.row = 4 * (run % (DOWN / PAIR) * PAIR + place % PAIR);
+        mine.col = 4 * (run / (DOWN / PAIR) * RUN + place / PAIR % RUN);
+    }
+
+    // The pipeline of stage 12. Both tiles lie with k down the rows, whatever the transposes.
+    template <bool A_K_MAJOR, bool B_K_MAJOR, bool ALIGNED>
+    __device__ __forceinline__ void multiply(const Work &work, const Segment &segment)
+    {
+        // ptxas moves nothing across a pmevent, which otherwise does nothing. That keeps each k's
+        // FFMAs in their order, for one issue slot. On an H100 it gains up to 5%, but the largest
+        // thread tile loses 2% by it when just one input is turned.
+        constexpr bool IS_PACED = TM < 16 || A_K_MAJOR == B_K_MAJOR;
+        const int first_k = segment.first_step * BK;
+        const int end_k = min(first_k + segment.steps * BK, work.k);
+        const float *smem_a = smem;
+        const float *smem_b = smem + BK * PITCH_A;
+        TileCopy<BM, BK, THREADS, A_K_MAJOR, A_K_MAJOR, ALIGNED, PITCH_A> a(
+            work.a, segment.corner.row, first_k, end_k, smem_a);
+        TileCopy<BN, BK, THREADS, B_K_MAJOR, B_K_MAJOR, ALIGNED, PITCH_B> b(
+            work.b, segment.corner.col, first_k, end_k, smem_b);
+        const unsigned my_a = shared_address(&smem_a[slice * SLICE_DEPTH * PITCH_A + mine.row]);
+        const unsigned my_b = shared_address(&smem_b[slice * SLICE_DEPTH * PITCH_B + mine.col]);
+        float frags_a[2][TM];
+        float frags_b[2][TN];
+        unsigned current = 0; // stages, in bytes
+        unsigned vacant = 0;
+        const auto read_fragments = [&](int k) {
+#pragma unroll
+            for (int j = 0; j < TN; j += 4) {
+                shared_load4(&frags_b[k % 2][j], my_b + current + 4 * (k * PITCH_B + j * ACROSS));
+            }
+#pragma unroll
+            for (int i = 0; i < TM; i += 4) {
+                shared_load4(&frags_a[k % 2][i], my_a + current + 4 * (k * PITCH_A + i * DOWN));
+            }
+        };
+
+#pragma unroll 1
+        for (; vacant < (STAGES - 1) * STAGE_BYTES; vacant += STAGE_BYTES) {
+            a.start(vacant);
+            b.start(vacant);
+            async_commit();
+        }
+        async_wait<STAGES - 2>();
+        __syncthreads(); // everyone's part of the first tiles has arrived
+        read_fragments(0);
+
+#pragma unroll 1
+        for (int step = segment.steps; step > 0; step--) {
+#pragma unroll
+            for (int k = 0; k < SLICE_DEPTH; k++) {
+                if (k == SLICE_DEPTH - 1) {
+                    async_commit();
+                    async_wait<STAGES - 2>();
+                    __syncthreads(); // the next tiles have arrived, and the old ones have been read
+                    vacant = current;
+                    current = current == (STAGES - 1) * STAGE_BYTES ? 0 : current + STAGE_BYTES;
+                }
+                read_fragments((k + 1) % SLICE_DEPTH);
+                if (k == (IS_PACED ? SLICE_DEPTH / 2 - 1 : 0)) {
+                    a.start(vacant);
+                    b.start(vacant);
+                }
+                add_outer_product(sums, frags_a[k % 2], frags_b[k % 2]);
+                if (IS_PACED) {
+                    asm volatile("pmevent 0;");
+                }
+            }
+        }
+        async_wait<0>();
+        __syncthreads(); // nothing reads or writes the tiles any more
+    }
+
+    // The sums leave through the shared memory that the tiles had, a band of rows at a time. That
+    // is where the slices are added.
+    //
+    // It also settles their registers. A 128-bit store takes four in a row, and with neighbours
+    // exchanged each sum is in the other bank than the value of B that its FFMAs read.
+    static constexpr int BAND_ROWS = 4 * DOWN;
+    static_assert(TM >= TN, "add_outer_product holds a value of A while it runs along B");
+
+    __device__ __forceinline__ void write_sums(const Result &c) const
+    {
+#pragma unroll
+        for (int band = 0; band < TM / 4; band++) {
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const float(&row)[TN] = sums[4 * band + i];
+                float *to = &smem[(slice * BAND_ROWS + mine.row + i) * BN + mine.col];
+#pragma unroll
+                for (int j = 0; j < TN; j += 4) {
+                    as_float4(to + j * ACROSS) = {row[j + 1], row[j], row[j + 3], row[j + 2]};
+                }
+            }
+            __syncthreads(); // the band is complete
+            write_band(c, band * BAND_ROWS);
+            __syncthreads(); // it has been read before anything takes its place
+        }
+    }
+
+    __device__ __forceinline__ static void write_band(const Result &c, int top)
+    {
+        const bool is_wide = takes_wide_writes<4>(c, BN);
+        const int floats = max(min(c.rows - top, BAND_ROWS), 0) * BN;
+#pragma unroll 1
+        for (unsigned at = 4 * threadIdx.x; at < floats; at += 4 * THREADS) {
+            float total[4] = {};
+#pragma unroll
+            for (int other = 0; other < SLICES; other++) {
+                const float4 four = as_float4(&smem[other * BAND_ROWS * BN + at]);
+                total[0] += four.y, total[1] += four.x, total[2] += four.w, total[3] += four.z;
+            }
+            if (is_wide) {
+                write_run<4, true>(c, top + at / BN, at % BN, total);
+            } else {
+                write_run<4, false>(c, top + at / BN, at % BN, total);
+            }
+        }
+    }
+};
+
+template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES, int RESIDENT,
+          bool A_K_MAJOR, bool B_K_MAJOR, bool ALIGNED>
+__global__ void __launch_bounds__(BM / TM * (BN / TN) * SLICES, RESIDENT)
+    real_shapes(const __grid_constant__ Work work)
+{
+    let_next_launch_start();
+#pragma unroll 1
+    for (int which = 0; which < JOB_SEGMENTS; which++) {
+        const Segment segment = job_segment(work.schedule, blockIdx.x, which);
+        if (segment.steps == 0) {
+            return;
+        }
+        Thread<BM, BN, BK, TM, TN, SLICES, STAGES> thread;
+        thread.template multiply<A_K_MAJOR, B_K_MAJOR, ALIGNED>(work, segment);
+        thread.write_sums(segment_result(work, segment));
+    }
+}
