@@ -13,7 +13,7 @@ CLI_SOURCES := $(wildcard cli/*.c)
 EMBEDDED := $(wildcard analysis/report/*.md analysis/report/plots/*.gp)
 
 # The toolchain is looked for on every run, since a checkout may be carried to another machine.
-ifneq ($(filter-out help clean uninstall dist,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out help clean uninstall dist hip,$(or $(MAKECMDGOALS),all)),)
 include build/toolchain.mk
 endif
 build/toolchain.mk: $(if $(MAKE_RESTARTS),,FORCE)
@@ -90,6 +90,20 @@ check: build/gemmlab ## Is KERNEL right? (default: all stages)
 analyze: build/gemmlab ## Predict KERNEL's counts and time for GPU, with none present (default 11)
 	@build/gemmlab analyze $(OPTIONS) -- "$${KERNEL:-11}"
 
+HIP_TARGET := gfx90a
+HIP_ROWS := $(patsubst kernels/%.cu,build/hip/%-$(HIP_TARGET).row,$(wildcard kernels/0*.cu kernels/1[01]_*.cu))
+
+build/hip/%-$(HIP_TARGET).row: kernels/%.cu $(wildcard kernels/*.cuh) scripts/hip | hipcc
+	@mkdir -p $(@D)
+	@scripts/hip $(HIP_TARGET) $< $(@:.row=.s) >$@
+
+hipcc:
+	@scripts/setup hip
+
+hip: $(HIP_ROWS) ## Compile stages 1 to 11 for AMD's gfx90a, and show their registers, shared memory and spills
+	@scripts/hip
+	@cat $^
+
 # Build tools set PREFIX for their own ends, so it too counts only on the command line.
 ifneq ($(origin PREFIX),command line)
 PREFIX := /usr/local
@@ -119,5 +133,5 @@ help: ## Show this
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile lib/lib.mk tests/tests.mk | expand -t 21
 	@echo "Variables: $(PASSED), as in: make profile KERNEL=11 SHAPE=2048x2048x2048 SET=BK=16"
 
-.PHONY: all profile report bench tune check analyze install uninstall dist clean help FORCE
+.PHONY: all profile report bench tune check analyze hip hipcc install uninstall dist clean help FORCE
 -include $(wildcard build/*/*/*.d build/*/*/*/*.d)

@@ -2,6 +2,8 @@
 // Addresses in shared memory are those of shared_address.
 #pragma once
 
+#include "shared_address.cuh"
+
 #include <stdint.h>
 
 // A barrier's phase ends when it has had `arrivals`, and all the bytes that it was told to expect.

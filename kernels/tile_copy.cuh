@@ -6,6 +6,7 @@
 
 #include "async_copy.cuh"
 #include "shared_access.cuh"
+#include "shared_address.cuh"
 #include "work.h"
 
 // Starts the copy of WIDTH elements, or of as many zeros.
