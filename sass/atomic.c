@@ -36,8 +36,9 @@ static uint64_t apply(const Instruction *in, uint64_t old, uint64_t value, uint6
                apply_to_half(in, (uint32_t)old, (uint32_t)value);
     }
     if (HAS(in, F32)) {
-        return format_bits(flushed(in, flushed(in, format_float((uint32_t)old)) +
-                                           flushed(in, format_float((uint32_t)value))));
+        const float sum =
+            flushed(in, format_float((uint32_t)old)) + flushed(in, format_float((uint32_t)value));
+        return isnan(sum) ? FLOAT_NAN : format_bits(flushed(in, sum));
     }
     if (HAS(in, ADD)) {
         return HAS(in, F64) ? add_doubles(old, value) : old + value;

@@ -18,8 +18,8 @@ int banks_group_lanes(const Access *access)
     if (access->bytes <= 4) {
         return LANES;
     }
-    const bool merges =
-        access->kind == ACCESS_LOAD && (reads_in_pairs(access, 1) || reads_in_pairs(access, 2));
+    const bool merges = access->kind == ACCESS_LOAD && !access->is_matrix &&
+                        (reads_in_pairs(access, 1) || reads_in_pairs(access, 2));
     return WAVEFRONT_BYTES / access->bytes * (merges ? 2 : 1);
 }
 

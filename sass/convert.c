@@ -27,6 +27,12 @@ static bool integer_is_signed(const Instruction *in)
 static uint32_t round_to_half(const Instruction *in, Format format, long double exact)
 {
     const float nearest = (float)exact;
+    // Only a double's NaN keeps its sign and the top of its payload.
+    if (isnan(nearest) && in->opcode->variant % FORMAT_COUNT == FORMAT_F64) {
+        const uint32_t bits = format_bits(nearest);
+        return format == FORMAT_BF16 ? bits >> 16
+                                     : (bits >> 16 & HALF_SIGN) | (bits >> 13 & HALF_NAN);
+    }
     const uint32_t cut = format_bits(nearest) - (fabsf(nearest) > fabsl(exact));
     return format_narrow(format, float_rounding(in), format_float(cut | (nearest != exact)));
 }

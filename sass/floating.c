@@ -253,9 +253,12 @@ SEMANTICS(float_special)
         const Format format = program_input_format(in);
         float_read_as_doubles(machine, in, 0, format, &wide);
         EACH_LANE(lane) {
-            const float value = format_round_to_odd(special_function(variant, wide.values[lane]));
+            // The hardware cuts a float's result short, but still overflows.
+            const float value = (float)special_function(variant, wide.values[lane]);
+            const Rounding rounding =
+                fabsf(value) >= 0x1p16F && format == FORMAT_F16 ? ROUND_NEAREST : ROUND_TO_ZERO;
             const bool is_flushed = variant == MUFU_EX2 && value < FLT_MIN;
-            row.bits[lane] = is_flushed ? 0 : format_narrow(format, ROUND_NEAREST, value);
+            row.bits[lane] = is_flushed ? 0 : format_narrow(format, rounding, value);
         }
     } else {
         flush_subnormals(&row);

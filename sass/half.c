@@ -1,6 +1,8 @@
 // Arithmetic and comparisons on pairs of FP16 or BF16 numbers.
 #include "sass/semantics.h"
 
+#include <math.h>
+
 enum {
     HALVES = 2 * LANES // a lane's low half, and then its high one
 };
@@ -106,6 +108,14 @@ SEMANTICS(half_arithmetic)
     }
     multiply_add_rows(format, rows, &result);
     flush_subnormals(in, &result);
+    // FTZ also takes what only a subnormal's coarser rounding lifts to the least normal number.
+    for (int i = 0; HAS(in, FTZ) && i < HALVES; i++) {
+        const double exact =
+            (double)format_widen(format, rows[0].bits[i]) * format_widen(format, rows[1].bits[i]) +
+            format_widen(format, rows[2].bits[i]);
+        result.bits[i] &=
+            format == FORMAT_F16 && fabs(exact) < 0x1p-14 - 0x1p-26 ? HALF_SIGN : 0xffff;
+    }
     for (int i = 0; (HAS(in, SAT) || HAS(in, RELU)) && i < HALVES; i++) {
         const uint16_t bits = result.bits[i];
         const bool is_zeroed = bits >= HALF_SIGN || (HAS(in, SAT) && bits == HALF_NAN);

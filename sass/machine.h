@@ -111,6 +111,7 @@ typedef struct {
     int bytes;
     uint32_t lanes;
     uint64_t addresses[LANES];
+    bool is_matrix; // of ldmatrix or stmatrix
 } Access;
 
 typedef struct Counts Counts;

@@ -150,6 +150,7 @@ bool memory_prepare(Machine *machine, const Instruction *in, AccessKind kind, Tr
     Access *access = &transfer->access;
     const Space space = (Space)in->opcode->variant;
     access->kind = kind;
+    access->is_matrix = HAS(in, M88) || HAS(in, MT88);
     access->bytes = program_access_bytes(in);
     memset(transfer->unread, 0, sizeof transfer->unread);
     memset(transfer->dropped, 0, sizeof transfer->dropped);
@@ -232,8 +233,9 @@ SEMANTICS(memory_async_copy)
     const int bytes = program_access_bytes(in);
     const uint32_t reading =
         in->conditions[0].kind == OPERAND_NONE ? ALL_LANES : semantics_condition(machine, in, 0);
-    Transfer from = {.access = {SPACE_GLOBAL, ACCESS_ASYNC, bytes, machine->lanes & reading, {0}}};
-    Transfer to = {.access = {SPACE_SHARED, ACCESS_ASYNC, bytes, machine->lanes, {0}}};
+    Transfer from = {
+        .access = {SPACE_GLOBAL, ACCESS_ASYNC, bytes, machine->lanes & reading, {0}, false}};
+    Transfer to = {.access = {SPACE_SHARED, ACCESS_ASYNC, bytes, machine->lanes, {0}, false}};
     compute_addresses(machine, &in->sources[0], false, to.access.addresses);
     compute_addresses(machine, &in->sources[1], true, from.access.addresses);
     // With ZFILL, the address's low bits say how many bytes at the end are zeros instead.

@@ -90,7 +90,7 @@ typedef struct {
     M(FTZ) M(SAT) M(RM) M(RP) M(RZ) M(TRUNC) M(FLOOR) M(CEIL) \
     M(LT) M(EQ) M(GT) M(NAN) M(AND) M(OR) M(XOR) \
     M(ADD) M(MIN) M(MAX) M(INC) M(DEC) M(EXCH) M(CAS) M(CAST) M(POPC) M(BYPASS) M(ZFILL) \
-    M(1) M(2) M(4) M(F16) M(BF16) M(TF32) M(BF) M(XORSIGN) M(SATFINITE) M(MT88)
+    M(1) M(2) M(4) M(F16) M(BF16) M(TF32) M(BF) M(XORSIGN) M(SATFINITE) M(M88) M(MT88)
 // clang-format on
 #define SASS_MODIFIER_BIT(name) MODIFIER_##name,
 typedef enum {

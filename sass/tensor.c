@@ -67,6 +67,10 @@ INLINED void round_sums(Format format, const double *exact, float *sums)
             sums[row] = format_float(format_truncate(exact[row]) + (fabs(exact[row]) >= 0x1p128));
         }
     }
+    EACH_ROW(row)
+    {
+        sums[row] += 0.0F; // there is no -0
+    }
 }
 
 // Adds the products from `first` up to `end` to one column of sums.
@@ -74,11 +78,13 @@ INLINED void add_products(const TensorProduct *product, const Numbers *a, const 
                           const Numbers *old, int first, int end, float *sums)
 {
     const int32_t kept_bits = product->sm >= 90 ? 25 : 24;
+    // Near underflow, the alignment stops following the products down.
+    const int32_t least = (product->sum == FORMAT_F16 ? -20 : -132) - (product->sm >= 90);
     int32_t units[TENSOR_ROWS]; // the exponent of the last bit that is kept
     double exact[TENSOR_ROWS];
     EACH_ROW(row)
     {
-        units[row] = larger(old->exponents[row], -300);
+        units[row] = larger(old->exponents[row], least);
     }
     for (int k = first; k < end; k++) {
         _Pragma("GCC unroll 1") EACH_ROW(row)

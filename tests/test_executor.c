@@ -202,6 +202,24 @@ TEST(the_rule_for_async_copies_matches_every_measured_pattern)
     assert_int_equal(count, 330);
 }
 
+TEST(the_rule_for_matrices_matches_every_measured_pattern)
+{
+    int count = 0;
+    for (char *rows = rows_of("matrix_wavefronts.csv"); rows != NULL; count++) {
+        char *row = strsep(&rows, "\n");
+        const bool loads = text_equal(strsep(&row, ","), "ldmatrix");
+        Access access = {
+            .kind = loads ? ACCESS_LOAD : ACCESS_STORE, .bytes = 16, .is_matrix = true};
+        access.lanes = ALL_LANES >> (LANES - 8 * next_number(&row));
+        const long wavefronts = next_number(&row);
+        const long ideal = next_number(&row);
+        read_addresses(&row, &access);
+        assert_int_equal(banks_wavefronts(&access).actual, wavefronts);
+        assert_int_equal(banks_wavefronts(&access).ideal, ideal);
+    }
+    assert_int_equal(count, 50);
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -215,6 +233,7 @@ int main(void)
         CASE(a_check_past_the_limit_is_refused),
         CASE(the_bank_rule_matches_every_measured_pattern),
         CASE(the_rule_for_async_copies_matches_every_measured_pattern),
+        CASE(the_rule_for_matrices_matches_every_measured_pattern),
     };
     return RUN_CASES(cases);
 }
