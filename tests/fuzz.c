@@ -10,5 +10,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Error error;
     parsers_try_kernel_file(text, &error);
     parsers_try_listing(text, &error);
+    parsers_try_discovery(text, &error);
     return 0;
 }

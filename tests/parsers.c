@@ -1,9 +1,12 @@
 #include "tests/parsers.h"
 
+#include "compile/discovery.h"
 #include "core/text.h"
 #include "device/emulator.h"
 #include "sass/counts.h"
 #include "sass/hazards.h"
+
+#include <string.h>
 
 Status parsers_try_kernel_file(const char *text, Error *error)
 {
@@ -47,4 +50,15 @@ Status parsers_try_listing(const char *instructions, Error *error)
     machine->counts = counts;
     machine->hazards = hazards;
     return machine_run_block(machine, 0, error);
+}
+
+Status parsers_try_discovery(const char *text, Error *error)
+{
+    AUTO(discovery_free) Discovery discovery;
+    discovery_make("k.cu", text, &discovery);
+    if (strlen(discovery.listing) >= DISCOVERY_LISTING_BYTES) {
+        abort();
+    }
+    return discovery.call != NULL ? STATUS_OK
+                                  : FAIL(error, STATUS_REFUSED, "%s", discovery.listing);
 }

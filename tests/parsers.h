@@ -7,3 +7,4 @@
 // Each gives STATUS_OK, or a status with its message.
 Status parsers_try_kernel_file(const char *text, Error *error);
 Status parsers_try_listing(const char *instructions, Error *error);
+Status parsers_try_discovery(const char *text, Error *error);

@@ -61,6 +61,17 @@ TEST(a_damaged_listing_runs_or_gets_a_message)
     try_mutants(LISTING, parsers_try_listing);
 }
 
+TEST(a_damaged_source_has_a_launcher_or_gets_a_list)
+{
+    try_mutants(
+        "#define W 8\n"
+        "namespace n { template <class T, int S = 2> __global__ void k(T *a, T *b, T *c, int n) "
+        "{}\n"
+        "void f(half *A, half *B, half *C, int M, int N, int K = 1) { g<<<1, 1>>>(\"\"); } }\n"
+        "int main() { dim3 g(n / W); g.y = 1; /**/ k<float><<<g, W>>>(a, b, c, n); }\n",
+        parsers_try_discovery);
+}
+
 // A random sum of products, and its value.
 static char *make_expression(int depth, int64_t *value)
 {
@@ -126,6 +137,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         CASE(a_damaged_kernel_file_works_or_gets_a_message),
         CASE(a_damaged_listing_runs_or_gets_a_message),
+        CASE(a_damaged_source_has_a_launcher_or_gets_a_list),
         CASE(random_expressions_have_their_value),
         CASE(what_is_past_a_limit_is_refused),
         CASE(an_unknown_modifier_or_form_is_never_guessed_at),
