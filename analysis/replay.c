@@ -62,8 +62,8 @@ static int64_t later(int64_t left, int64_t right)
 int replay_pipe_cycles(const Gpu *gpu, Pipe pipe)
 {
     static const int CYCLES[PIPE_COUNT] = {
-        [PIPE_FMA] = 1,    [PIPE_ALU] = 2,     [PIPE_SLOW] = 8,
-        [PIPE_MEMORY] = 4, [PIPE_CONTROL] = 1, [PIPE_UNIFORM] = 2};
+        [PIPE_HALF] = 2, [PIPE_SECOND_HALF] = 2, [PIPE_FMA] = 1,     [PIPE_ALU] = 2,
+        [PIPE_SLOW] = 8, [PIPE_MEMORY] = 4,      [PIPE_CONTROL] = 1, [PIPE_UNIFORM] = 2};
     if (pipe == PIPE_TENSOR) {
         return (int)lround(SCHEDULERS * 16.0 * 8 * 8 / gpu_mma_tf32_lanes(gpu));
     }

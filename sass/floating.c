@@ -174,6 +174,26 @@ SEMANTICS(float_compare)
     semantics_write_comparison(machine, in, compare(machine, in));
 }
 
+// DSETP.MIN and MAX: whether the first source is the one to take, and whether both are NaN.
+SEMANTICS(double_choose)
+{
+    Doubles a;
+    Doubles b;
+    float_read_as_doubles(machine, in, 0, FORMAT_F64, &a);
+    float_read_as_doubles(machine, in, 1, FORMAT_F64, &b);
+    uint32_t first = 0;
+    uint32_t neither = 0;
+    EACH_LANE(lane) {
+        first |= (uint32_t)semantics_is_extreme(HAS(in, MIN), a.values[lane], b.values[lane])
+                 << lane;
+        neither |= (uint32_t)(isnan(a.values[lane]) && isnan(b.values[lane])) << lane;
+    }
+    neither = semantics_join_condition(machine, in, neither);
+    semantics_write_predicate(machine, in->results[0],
+                              semantics_join_condition(machine, in, first));
+    semantics_write_predicate(machine, in->results[1], neither);
+}
+
 // True is all ones, or with BF the number 1.
 SEMANTICS(float_set)
 {

@@ -30,9 +30,10 @@ static void read_halves(Machine *machine, const Instruction *in, int source, Hal
 {
     const Operand *operand = &in->sources[source];
     const uint32_t keep = operand->absolute ? ~BOTH_SIGNS : ~0U;
-    const uint32_t flip = operand->negate ? BOTH_SIGNS : 0;
-    const int low_shift = operand->swizzle == SWIZZLE_HIGH ? 16 : 0;
-    const int high_shift = operand->swizzle == SWIZZLE_LOW ? 0 : 16;
+    const bool swaps = operand->swizzle == SWIZZLE_TIMES_I;
+    const uint32_t flip = (operand->negate ? BOTH_SIGNS : 0) ^ (swaps ? HALF_SIGN : 0);
+    const int low_shift = swaps || operand->swizzle == SWIZZLE_HIGH ? 16 : 0;
+    const int high_shift = swaps || operand->swizzle == SWIZZLE_LOW ? 0 : 16;
     semantics_read_raw(machine, in, source, row->pairs);
     if (operand->swizzle == SWIZZLE_FLOAT) {
         EACH_LANE(lane) {

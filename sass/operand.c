@@ -120,10 +120,11 @@ static bool accept_number(const char **at, Operand *operand)
 static void accept_suffixes(const char **at, Operand *operand)
 {
     operand->reuse |= accept(at, ".reuse");
-    operand->swizzle = accept(at, ".H0_H0")   ? SWIZZLE_LOW
-                       : accept(at, ".H1_H1") ? SWIZZLE_HIGH
-                       : accept(at, ".F32")   ? SWIZZLE_FLOAT
-                                              : operand->swizzle;
+    operand->swizzle = accept(at, ".H0_H0")    ? SWIZZLE_LOW
+                       : accept(at, ".H1_H1")  ? SWIZZLE_HIGH
+                       : accept(at, ".H0_NH1") ? SWIZZLE_TIMES_I
+                       : accept(at, ".F32")    ? SWIZZLE_FLOAT
+                                               : operand->swizzle;
     uint16_t byte = accept(at, ".H1") ? 2 : operand->byte;
     accept_numbered(at, ".B", 4, 0, &byte);
     operand->byte = (uint8_t)byte;

@@ -62,9 +62,10 @@ typedef enum {
 // What a half instruction takes from a source.
 typedef enum {
     SWIZZLE_NONE,
-    SWIZZLE_LOW,   // its low half, twice
-    SWIZZLE_HIGH,  // its high half, twice
-    SWIZZLE_FLOAT, // a float, cut to FP16, twice
+    SWIZZLE_LOW,     // its low half, twice
+    SWIZZLE_HIGH,    // its high half, twice
+    SWIZZLE_TIMES_I, // the two swapped, and then the low one negated
+    SWIZZLE_FLOAT,   // a float, cut to FP16, twice
 } Swizzle;
 
 typedef struct {
@@ -102,6 +103,8 @@ _Static_assert(MODIFIER_COUNT <= 64, "an instruction has a bit for each");
 // The part of an SM that does an instruction's work.
 typedef enum {
     PIPE_FMA,
+    PIPE_HALF,
+    PIPE_SECOND_HALF, // of HFMA2.MMA, on the A100 and Hopper
     PIPE_ALU,
     PIPE_SLOW, // conversions, special functions and FP64
     PIPE_TENSOR,

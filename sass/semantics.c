@@ -109,13 +109,18 @@ bool semantics_compares(const Instruction *in, double left, double right)
     return (in->modifiers >> found & 1) != 0;
 }
 
+bool semantics_is_extreme(bool wants_least, double left, double right)
+{
+    const bool is_less = left < right || (left == right && signbit(left));
+    return !isnan(left) && (isnan(right) || is_less == wants_least);
+}
+
 uint32_t semantics_extreme(bool wants_least, bool keeps_nan, float left, float right)
 {
     if (keeps_nan ? isunordered(left, right) : isnan(left) && isnan(right)) {
         return FLOAT_NAN;
     }
-    const bool is_less = left < right || (left == right && signbit(left));
-    return format_bits(isnan(right) || (!isnan(left) && is_less == wants_least) ? left : right);
+    return format_bits(semantics_is_extreme(wants_least, left, right) ? left : right);
 }
 
 void semantics_write_comparison(Machine *machine, const Instruction *in, uint32_t outcome)

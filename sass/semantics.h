@@ -83,6 +83,7 @@ SEMANTICS(predicates_from_register);
 SEMANTICS(float_arithmetic);
 SEMANTICS(double_arithmetic);
 SEMANTICS(float_compare);
+SEMANTICS(double_choose);
 SEMANTICS(float_set);
 SEMANTICS(float_extreme);
 SEMANTICS(float_select);
@@ -210,7 +211,10 @@ uint32_t semantics_join_condition(const Machine *machine, const Instruction *in,
 // Whether two numbers pass the instruction's comparison.
 bool semantics_compares(const Instruction *in, double left, double right);
 
-// The bits of a minimum or maximum. -0 is below +0, and a NaN is passed over unless it is kept.
+// Whether `left` is the minimum or maximum. -0 is below +0, and a NaN is passed over.
+bool semantics_is_extreme(bool wants_least, double left, double right);
+
+// The bits of that, or of a NaN if both are one, or if either is and NaNs are kept.
 uint32_t semantics_extreme(bool wants_least, bool keeps_nan, float left, float right);
 
 // The end of every SETP: the outcome, and its opposite, each joined with the first condition.
