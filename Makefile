@@ -5,10 +5,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(filter clean,$(MAKEC
 .SECONDARY:
 .DEFAULT_GOAL := all
 
-MODULES := core sass planning compile device capture check analysis analysis/report profiler \
-           profiler/cupti tuning
+MODULES := core sass planning compile device capture capture/runtime check analysis \
+           analysis/report profiler profiler/cupti tuning
 SOURCES := $(wildcard $(MODULES:=/*.c))
-RUNTIME_SOURCES := $(filter core/% sass/% planning/% compile/% device/% capture/%,$(SOURCES))
+RUNTIME_SOURCES := $(filter core/% sass/% planning/% compile/% device/%,$(SOURCES))
 CLI_SOURCES := $(wildcard cli/*.c)
 EMBEDDED := $(wildcard analysis/report/*.md analysis/report/plots/*.gp)
 
@@ -34,7 +34,7 @@ COMPILE_FLAGS = -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS) -I. -isystem core/co
                 -DGEMMLAB_ROOT_FROM_PROGRAM='"$(ROOT)"' $(CPPFLAGS)
 RUN_PATH = $(foreach folder,$(LIBRARY_FOLDERS),$(if $(filter /%,$(folder)),,$$ORIGIN/$(ROOT)/)$(folder))
 LINK_FLAGS = -pthread $(LIBRARY_FOLDERS:%=-L%) $(RUN_PATH:%=-Wl,-rpath,'%') \
-             -Wl,--enable-new-dtags $(LDFLAGS) -ljansson -ldl -lm
+             -Wl,--enable-new-dtags,--dynamic-list=capture/runtime/exports.list $(LDFLAGS) -ljansson -ldl -lm
 
 define compile
 	@mkdir -p $(@D)
@@ -63,32 +63,31 @@ build/plots.tried:
 	@touch $@
 
 # Users' values reach the command through the environment, so that no character in them is special.
-PASSED := KERNEL SHAPE SHAPES SET GPU DEVICE OUT_DIR BUDGET
-# GPU and DEVICE mean other things in many shells, so they count only on the command line.
-$(foreach name,GPU DEVICE,$(if $(filter environment,$(origin $(name))),$(eval $(name) :=)))
+# Those of the second list mean other things in many shells, so they count only on the command line.
+ONLY_TYPED := GPU DEVICE CALL TYPES LAYOUT PARAM REQUIRE INCLUDE DEFINE WITH
+PASSED := KERNEL SHAPE SHAPES SET OUT_DIR BUDGET $(ONLY_TYPED)
+$(foreach name,$(ONLY_TYPED),$(if $(filter environment,$(origin $(name))),$(eval $(name) :=)))
 $(foreach name,$(PASSED),$(eval override $(name) := $$(value $(name))))
 export $(PASSED)
-OPTIONS = $${SHAPE:+--shape "$$SHAPE"} $${SHAPES:+--shapes "$$SHAPES"} $${SET:+--set "$$SET"} \
-          $${GPU:+--gpu "$$GPU"} $${DEVICE:+--device "$$DEVICE"}
-OUT_OPTION = $${OUT_DIR:+--out "$$OUT_DIR"}
+GEMMLAB := scripts/with-make-variables
 
 profile: build/gemmlab build/plots.tried ## Check, time, count and report on KERNEL (default 11)
-	@build/gemmlab profile $(OPTIONS) $(OUT_OPTION) -- "$${KERNEL:-11}"
+	@$(GEMMLAB) profile "$${KERNEL:-11}" OUT_DIR
 
 report: build/gemmlab build/plots.tried ## Profile the whole ladder
-	@build/gemmlab profile all $(OPTIONS) $(OUT_OPTION)
+	@$(GEMMLAB) profile all OUT_DIR
 
 bench: build/gemmlab ## Time KERNEL beside cuBLAS (default: all stages), on SHAPE or the file SHAPES
-	@build/gemmlab bench $(OPTIONS) -- "$${KERNEL:-all}"
+	@$(GEMMLAB) bench "$${KERNEL:-all}"
 
 tune: build/gemmlab build/plots.tried ## Search KERNEL's parameters (default 11), for BUDGET seconds
-	@build/gemmlab tune $(OPTIONS) $(OUT_OPTION) $${BUDGET:+--budget "$$BUDGET"} -- "$${KERNEL:-11}"
+	@$(GEMMLAB) tune "$${KERNEL:-11}" OUT_DIR BUDGET
 
 check: build/gemmlab ## Is KERNEL right? (default: all stages)
-	@build/gemmlab check $(OPTIONS) -- "$${KERNEL:-all}"
+	@$(GEMMLAB) check "$${KERNEL:-all}"
 
 analyze: build/gemmlab ## Predict KERNEL's counts and time for GPU, with none present (default 11)
-	@build/gemmlab analyze $(OPTIONS) -- "$${KERNEL:-11}"
+	@$(GEMMLAB) analyze "$${KERNEL:-11}"
 
 HIP_TARGET := gfx90a
 HIP_ROWS := $(patsubst kernels/%.cu,build/hip/%-$(HIP_TARGET).row,$(wildcard kernels/0*.cu kernels/1[01]_*.cu))
@@ -131,7 +130,9 @@ clean: ## Remove what was built
 
 help: ## Show this
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/  make \1\t\2/p' Makefile lib/lib.mk tests/tests.mk | expand -t 21
-	@echo "Variables: $(PASSED), as in: make profile KERNEL=11 SHAPE=2048x2048x2048 SET=BK=16"
+	@echo "Variables: $(PASSED)"
+	@echo "  make profile KERNEL=11 SHAPE=2048x2048x2048 SET=BK=16"
+	@echo "  make profile KERNEL=mine.cu CALL='run_sgemm(A, B, C, M, N, K)'"
 
 .PHONY: all profile report bench tune check analyze hip hipcc install uninstall dist clean help FORCE
 -include $(wildcard build/*/*/*.d build/*/*/*/*.d)

@@ -1,69 +1,17 @@
 #include "analysis/analyze.h"
 
+#include "analysis/counted_call.h"
 #include "analysis/lines.h"
-#include "analysis/occupancy.h"
 #include "analysis/prediction.h"
+#include "compile/source_names.h"
 #include "core/field.h"
 #include "core/text.h"
-#include "planning/group_planner.h"
 #include "sass/banks.h"
 
 #include <math.h>
 
 static const double EXACT_LIMIT = 50e6;
 static const double QUICK_LIMIT = 1e6;
-enum {
-    L1_BEYOND_SHARED_BYTES = 28 * 1024
-}; // of the memory that the two divide between them
-
-// Adds the step's resources, even if its machine code cannot be read.
-static Status make_plan(const Subject *subject, const Executable *executable, int step,
-                        double exact_limit, json_t *resources, LaunchModel *plan, Error *error)
-{
-    const Gpu *gpu = subject->gpu;
-    const Binary *binary = &executable->binaries[step];
-    *plan = (LaunchModel){.gpu = gpu,
-                          .gemm = subject->gemm,
-                          .call = &executable->plan,
-                          .step = step,
-                          .launch = executable->plan.steps[step].launch,
-                          .exact_limit = exact_limit,
-                          .instruction_limit = subject->instruction_limit};
-    json_object_update_new(resources, occupancy_describe(gpu, &plan->launch, &binary->resources));
-    json_object_update_new(resources, occupancy_advise(gpu, &plan->launch, &binary->resources));
-    const double offered = ceil(field_number(resources, "blocks") / gpu->sm_count);
-    const double resident = fmin(fmax(field_number(resources, "blocks_per_sm"), 1), offered);
-    plan->resident_blocks = (int)resident;
-    plan->l1_bytes = (size_t)((gpu->sm_shared_bytes + L1_BEYOND_SHARED_BYTES) / resident -
-                              field_number(resources, "shared_bytes"));
-    return emulator_find(subject->emulators, subject->kernel, binary, gpu->sm, &plan->emulator,
-                         error);
-}
-
-// The launches beside the product add their time, and to `totals` their counts.
-static Status sampling_other_steps(const Subject *subject, const Executable *executable,
-                                   LaunchModel *product, Totals totals, Error *error)
-{
-    for (int step = 0; step < executable->plan.step_count; step++) {
-        if (step == product->step) {
-            continue;
-        }
-        json_auto_t *resources = json_object();
-        LaunchModel plan;
-        AUTO(sampling_free) LaunchCounts counts = {0};
-        TRY(make_plan(subject, executable, step, product->exact_limit / 10, resources, &plan,
-                      error));
-        TRY(sampling_run(&plan, &counts, error));
-        const double launches = executable->plan.takes_group
-                                    ? (double)group_planner_count_chunks(&executable->plan)
-                                    : 1;
-        product->other_steps_ns += launches * prediction_time_ns(&plan, &counts);
-        for (int kind = 0; kind < TALLY_COUNT; kind++) {
-            totals[kind] += launches * counts.total[kind];
-        }
-    }
-    return STATUS_OK;
-}
 
 static json_t *describe_worst_access(const Program *program, const LaunchCounts *counts,
                                      const char *own_file)
@@ -109,83 +57,87 @@ static bool may_retry(const Program *program)
     return false;
 }
 
-// What each scheduler costs where it multiplies nothing.
-static Status describe_scheduling(Subject subject, json_t *analysis, Error *error)
+static json_t *describe_rows(const OpenCall *open, const CountedCall *call)
 {
-    AUTO_FREE Kernel *walker = memory_zeroed(1, sizeof *walker);
-    *walker = *subject.kernel;
-    walker->only_walks = true;
-    subject.kernel = walker;
-    json_t *rows = json_array();
-    json_object_set_new(analysis, "scheduling", rows);
-    for (walker->scheduler = SCHEDULER_DEVICE; walker->scheduler <= SCHEDULER_HOST;
-         walker->scheduler++) {
-        json_auto_t *walk = json_object();
-        TRY(analyze_quickly(&subject, walk, error));
-        json_array_append_new(rows, json_pack("{s:O, s:O, s:O, s:O, s:O}", "scheduler",
-                                              field_get(walk, "plan.scheduler"), "table_bytes",
-                                              field_get(walk, "plan.workspace_bytes"), "uploads",
-                                              field_get(walk, "plan.uploads"), "instructions",
-                                              field_get(walk, "metrics.instructions"), "walk_ns",
-                                              field_get(walk, "predicted_time_ns")));
+    json_t *rows = call_log_describe(open->log, open->device->gpu);
+    for (size_t i = 0; i < call->count; i++) {
+        const CountedLaunch *launch = &call->launches[i];
+        json_t *row = json_array_get(rows, launch->row);
+        const struct {
+            const char *key;
+            double each;
+        } sums[] = {{"predicted_time_ns", launch->time_ns},
+                    {"instructions", launch->counts.total[TALLY_EXECUTED]}};
+        for (size_t sum = 0; sum < COUNT(sums); sum++) {
+            field_set_number(row, sums[sum].key,
+                             json_number_value(json_object_get(row, sums[sum].key)) +
+                                 round(launch->repeats * sums[sum].each));
+        }
     }
+    return rows;
+}
+
+static void describe_sample(const CountedCall *call, json_t *json)
+{
+    bool is_exact = true;
+    for (const CountedLaunch *launch = call->launches; launch < call->launches + call->count;
+         launch++) {
+        is_exact &= launch->repeats == 1 &&
+                    launch->counts.blocks_run == launch_blocks(&launch->model.launch);
+        if (may_retry(&launch->model.kernel->program)) {
+            json_object_set_new(json, "may_retry", json_true());
+        }
+    }
+    json_object_set_new(json, "exact", json_boolean(is_exact));
+    field_set_number(json, "blocks_run", (double)call->main->counts.blocks_run);
+    field_set_number(json, "uncertainty", call->main->counts.uncertainty);
+}
+
+static const CountedLaunch *find_worst_conflicts(const CountedCall *call)
+{
+    const CountedLaunch *worst = NULL;
+    double most = 0;
+    for (const CountedLaunch *launch = call->launches; launch < call->launches + call->count;
+         launch++) {
+        const int index = launch->counts.worst_instruction;
+        const double conflicts =
+            index >= 0 ? launch->repeats * sampling_conflicts(launch->counts.instructions[index])
+                       : 0;
+        worst = conflicts > most ? launch : worst;
+        most = fmax(most, conflicts);
+    }
+    return worst;
+}
+
+Status analyze_call(OpenCall *open, json_t *json, Error *error)
+{
+    AUTO(counted_call_free) CountedCall counted = {0};
+    TRY(counted_call_make(open, EXACT_LIMIT, &counted, json, error));
+    const CountedCall *call = &counted;
+    const Kernel *kernel = cpu_device_of(open->device)->modules.kernel;
+    AUTO_FREE char *own_file = source_names_own(kernel);
+    describe_sample(call, json);
+    json_object_set_new(json, "intensity",
+                        describe_intensity(&open->call->gemm, json_object_get(json, "metrics")));
+    json_object_set_new(json, "main_loop",
+                        lines_main_loop(&call->main->model.kernel->program, &call->main->counts));
+    json_object_set_new(json, "findings", prediction_findings(call, own_file));
+    const CountedLaunch *worst = find_worst_conflicts(call);
+    if (worst != NULL) {
+        json_object_set_new(
+            json, "worst_access",
+            describe_worst_access(&worst->model.kernel->program, &worst->counts, own_file));
+    }
+    if (open->call->runs_host_code || open->log->launches > 1) {
+        json_object_set_new(json, "launches", describe_rows(open, call));
+        json_object_set(json, "host_calls", open->log->host_calls);
+    }
+    lines_describe(kernel, call, json);
     return STATUS_OK;
 }
 
-Status analyze_kernel(const Subject *subject, json_t *analysis, Error *error)
+Status analyze_quickly(OpenCall *open, json_t *json, Error *error)
 {
-    AUTO_FREE Executable *executable = memory_zeroed(1, sizeof *executable);
-    TRY(executable_make(subject->kernel, &subject->gemm, subject->gpu, executable, error));
-    json_object_set_new(analysis, "plan", executable_describe(executable, &subject->gemm));
-    LaunchModel plan;
-    TRY(make_plan(subject, executable, executable->plan.main_step, EXACT_LIMIT, analysis, &plan,
-                  error));
-    const Program *program = &plan.emulator->program;
-    json_object_set_new(analysis, "main_loop", lines_likely_main_loop(program));
-    TRY(kernel_check_on_cpu(subject->kernel, error));
-
-    AUTO_FREE char *own_file = emulator_own_file(subject->kernel);
-    AUTO(sampling_free) LaunchCounts counts = {0};
-    Totals of_other_steps = {0};
-    TRY(sampling_run(&plan, &counts, error));
-    TRY(sampling_other_steps(subject, executable, &plan, of_other_steps, error));
-    json_object_set_new(analysis, "exact",
-                        json_boolean(counts.blocks_run == launch_blocks(&plan.launch)));
-    if (may_retry(program)) {
-        json_object_set_new(analysis, "may_retry", json_true());
-    }
-    field_set_number(analysis, "blocks_run", (double)counts.blocks_run);
-    field_set_number(analysis, "uncertainty", counts.uncertainty);
-    prediction_describe(&plan, &counts, analysis);
-    json_object_set_new(analysis, "intensity",
-                        describe_intensity(&subject->gemm, json_object_get(analysis, "metrics")));
-    json_object_del(analysis, "main_loop");
-    json_object_set_new(analysis, "main_loop", lines_main_loop(program, &counts));
-    json_object_set_new(analysis, "findings", prediction_findings(&plan, &counts, own_file));
-    if (counts.worst_instruction >= 0) {
-        json_object_set_new(analysis, "worst_access",
-                            describe_worst_access(program, &counts, own_file));
-    }
-    for (int kind = 0; kind < TALLY_COUNT; kind++) {
-        counts.total[kind] += of_other_steps[kind];
-    }
-    lines_describe(subject->kernel, program, &counts, analysis);
-    return executable->plan.takes_group ? describe_scheduling(*subject, analysis, error)
-                                        : STATUS_OK;
-}
-
-Status analyze_quickly(const Subject *subject, json_t *analysis, Error *error)
-{
-    LaunchModel plan;
-    AUTO(sampling_free) LaunchCounts counts = {0};
-    AUTO_FREE Executable *executable = memory_zeroed(1, sizeof *executable);
-    TRY(executable_make(subject->kernel, &subject->gemm, subject->gpu, executable, error));
-    json_object_set_new(analysis, "plan", executable_describe(executable, &subject->gemm));
-    TRY(make_plan(subject, executable, executable->plan.main_step, QUICK_LIMIT, analysis, &plan,
-                  error));
-    TRY(kernel_check_on_cpu(subject->kernel, error));
-    TRY(sampling_run(&plan, &counts, error));
-    TRY(sampling_other_steps(subject, executable, &plan, (Totals){0}, error));
-    prediction_describe(&plan, &counts, analysis);
-    return STATUS_OK;
+    AUTO(counted_call_free) CountedCall counted = {0};
+    return counted_call_make(open, QUICK_LIMIT, &counted, json, error);
 }

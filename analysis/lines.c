@@ -1,7 +1,7 @@
 #include "analysis/lines.h"
 
+#include "compile/source_names.h"
 #include "core/field.h"
-#include "core/files.h"
 #include "core/text.h"
 
 #include <math.h>
@@ -15,7 +15,8 @@ enum {
 typedef struct {
     int file, line;
     bool is_inlined;
-    size_t last_instruction; // plus one
+    const Instruction *last_instruction;
+    const CountedLaunch *last_launch;
     double ffma;
     Totals totals;
 } Line;
@@ -94,59 +95,92 @@ static void put_source(json_t *object, const char *source, int line)
     field_set_text(object, "source", text);
 }
 
-static json_t *lines_to_json(const Kernel *kernel, const Program *program, const Lines *lines)
+static json_t *lines_to_json(const Kernel *kernel, const json_t *files, const Lines *lines)
 {
     json_t *array = json_array();
-    AUTO_FREE char *own_file = emulator_own_file(kernel);
     AUTO_FREE char *source = NULL;
     for (size_t i = 0; i < lines->count; i++) {
         const Line *line = &lines->lines[i];
-        const char *file = program->files[line->file];
+        const char *file = json_string_value(json_array_get(files, (size_t)line->file));
         if (i == 0 || line->file != line[-1].file) {
-            AUTO_FREE char *path = emulator_source_path(kernel, file);
-            Error ignored; // the counts stand without the text
             free(source);
-            source = NULL;
-            files_read(path, KERNEL_FILE_MAX_BYTES, &source, NULL, &ignored);
+            source = source_names_read(kernel, file); // the counts stand without it
         }
         json_t *object = json_object();
         field_set_text(object, "file", file);
         field_set_number(object, "line", line->line);
         json_object_set_new(object, "inlined", json_boolean(line->is_inlined));
-        put_source(object, text_equal(file, own_file) ? kernel->file->source : source, line->line);
+        put_source(object, source, line->line);
         put_counts(object, line->totals, line->ffma);
         json_array_append_new(array, object);
     }
     return array;
 }
 
-void lines_describe(const Kernel *kernel, const Program *program, const LaunchCounts *counts,
-                    json_t *analysis)
+// Each program numbers its files in its own way. Returns their numbers among the call's.
+static int *number_files(const Program *program, json_t *files)
 {
-    AUTO(free_lines) Lines lines = {0};
-    double all_ffma = 0;
+    int *numbers = memory_zeroed(program->file_count, sizeof *numbers);
+    for (size_t i = 0; i < program->file_count; i++) {
+        json_auto_t *name = json_string_nocheck(program->files[i]);
+        size_t number = 0;
+        while (number < json_array_size(files) &&
+               !json_equal(json_array_get(files, number), name)) {
+            number++;
+        }
+        if (number == json_array_size(files)) {
+            json_array_append(files, name);
+        }
+        numbers[i] = (int)number;
+    }
+    return numbers;
+}
+
+static void credit(Line *line, const CountedLaunch *launch, size_t index)
+{
+    const Instruction *instruction = &launch->model.kernel->program.instructions[index];
+    const double *totals = launch->counts.instructions[index];
+    if (line->last_instruction == instruction && line->last_launch == launch) {
+        return; // a line may stand twice in one chain
+    }
+    line->last_instruction = instruction;
+    line->last_launch = launch;
+    const bool is_ffma = instruction->opcode != NULL && instruction->opcode->role == ROLE_FFMA &&
+                         !instruction->is_uniform;
+    line->ffma += is_ffma ? launch->repeats * totals[TALLY_LANES] : 0;
+    for (int kind = 0; kind < TALLY_COUNT; kind++) {
+        line->totals[kind] += launch->repeats * totals[kind];
+    }
+}
+
+static void add_launch(const CountedLaunch *launch, json_t *files, Lines *lines, Line *all)
+{
+    const Program *program = &launch->model.kernel->program;
+    AUTO_FREE int *numbers = number_files(program, files);
     for (size_t i = 0; i < program->count; i++) {
-        const Instruction *instruction = &program->instructions[i];
-        const double *totals = counts->instructions[i];
-        const bool is_ffma = instruction->opcode != NULL &&
-                             instruction->opcode->role == ROLE_FFMA && !instruction->is_uniform;
-        const double ffma = is_ffma ? totals[TALLY_LANES] : 0;
-        all_ffma += ffma;
-        for (int at = instruction->place; at >= 0 && totals[TALLY_EXECUTED] > 0;
+        credit(all, launch, i);
+        for (int at = program->instructions[i].place;
+             at >= 0 && launch->counts.instructions[i][TALLY_EXECUTED] > 0;
              at = program->places[at].caller) {
-            Line *line = find_line(&lines, &program->places[at]);
-            line->is_inlined |= program->places[at].caller >= 0;
-            if (line->last_instruction != i + 1) { // a line may stand twice in one chain
-                line->last_instruction = i + 1;
-                line->ffma += ffma;
-                for (int kind = 0; kind < TALLY_COUNT; kind++) {
-                    line->totals[kind] += totals[kind];
-                }
-            }
+            const Place *place = &program->places[at];
+            Line *line = find_line(lines, &(Place){numbers[place->file], place->line, -1});
+            line->is_inlined |= place->caller >= 0;
+            credit(line, launch, i);
         }
     }
-    put_counts(analysis, counts->total, all_ffma);
-    json_object_set_new(analysis, "lines", lines_to_json(kernel, program, &lines));
+}
+
+void lines_describe(const Kernel *kernel, const CountedCall *call, json_t *analysis)
+{
+    AUTO(free_lines) Lines lines = {0};
+    json_auto_t *files = json_array();
+    Line all = {0};
+    free(number_files(&call->main->model.kernel->program, files)); // its files come first
+    for (size_t i = 0; i < call->count; i++) {
+        add_launch(&call->launches[i], files, &lines, &all);
+    }
+    put_counts(analysis, all.totals, all.ffma);
+    json_object_set_new(analysis, "lines", lines_to_json(kernel, files, &lines));
 }
 
 const Place *lines_own_place(const Program *program, const Instruction *instruction,

@@ -1,14 +1,13 @@
-// A survey's counts by source line, and by place in the machine code.
+// A launch's counts by source line, and by place in the machine code.
 #pragma once
 
 #include "analysis/sampling.h"
 
 double lines_shared_wavefronts(const Totals totals);
 
-// A record's `static.lines`, and the launch's totals in `analysis`. A line inside an inlined
+// A record's `static.lines`, and the call's totals in `analysis`. A line inside an inlined
 // function is also credited to each of its callers.
-void lines_describe(const Kernel *kernel, const Program *program, const LaunchCounts *counts,
-                    json_t *analysis);
+void lines_describe(const Kernel *kernel, const CountedCall *call, json_t *analysis);
 
 // An instruction's innermost line in the kernel's own file, or failing that its outermost.
 const Place *lines_own_place(const Program *program, const Instruction *instruction,

@@ -5,7 +5,6 @@
 #include "core/field.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "planning/group_call.h"
 #include "sass/banks.h"
 
 #include <math.h>
@@ -15,117 +14,122 @@ static const double L2_SHARE_OF_PORTS = 0.45; // that L2 delivers when all SMs a
 static const double BUSY = 0.6;
 static const double LEAST_STAKE = 0.01;
 
-static double blocks_on_busiest_sm(const LaunchModel *plan)
+static double blocks_on_busiest_sm(const LaunchModel *model)
 {
-    return ceil((double)launch_blocks(&plan->launch) / plan->gpu->sm_count);
-}
-
-static bool multiplies(const LaunchModel *plan)
-{
-    return plan->step == plan->call->main_step && !plan->call->group.options.only_walks;
+    return ceil((double)launch_blocks(&model->launch) / model->gpu->sm_count);
 }
 
 // The busiest SM's work, over that of as many blocks of the mean length. Only a group's planner
 // knows the length of every block.
-static double unevenness(const LaunchModel *plan)
+static double unevenness(const LaunchModel *model)
 {
-    const GroupPlan *group = &plan->call->group;
-    return plan->call->takes_group && multiplies(plan)
-               ? group->load.sm_steps * group->blocks / group->load.all_steps /
-                     blocks_on_busiest_sm(plan)
-               : 1;
+    const GroupPlan *group = model->group;
+    return group != NULL ? group->load.sm_steps * group->blocks / group->load.all_steps /
+                               blocks_on_busiest_sm(model)
+                         : 1;
 }
 
 // The mean SM's work, over the busiest's.
-static double even_share(const LaunchModel *plan)
+static double even_share(const LaunchModel *model)
 {
-    return (double)launch_blocks(&plan->launch) / plan->gpu->sm_count / blocks_on_busiest_sm(plan) /
-           unevenness(plan);
+    return (double)launch_blocks(&model->launch) / model->gpu->sm_count /
+           blocks_on_busiest_sm(model) / unevenness(model);
 }
 
-static double l2_ns(const LaunchModel *plan, const LaunchCounts *counts)
+static double l2_ns(const LaunchModel *model, const LaunchCounts *counts)
 {
     return counts->total[TALLY_L2_SECTORS] * SECTOR_BYTES /
-           (gpu_peak_l2_gbps(plan->gpu) * L2_SHARE_OF_PORTS);
+           (gpu_peak_l2_gbps(model->gpu) * L2_SHARE_OF_PORTS);
 }
 
-// The least possible: each matrix crosses once, in the product, and C twice if it is read.
-static double dram_bytes(const LaunchModel *plan)
+static double memory_ns(const LaunchModel *model, const LaunchCounts *counts)
 {
-    const Gemm *gemm = &plan->gemm;
-    const double again = gemm->beta != 0 ? gemm_elements(gemm, MATRIX_C) * sizeof(float) : 0;
-    return multiplies(plan) ? gemm_bytes(gemm) + again : 0;
+    return fmax(l2_ns(model, counts), model->dram_bytes / model->gpu->dram_gbps);
 }
 
-static double fixed_ns(const LaunchModel *plan)
+static double sm_ns(const LaunchModel *model, const LaunchCounts *counts, Remedy remedy)
 {
-    return LAUNCH_NS + plan->other_steps_ns;
-}
-
-static double memory_ns(const LaunchModel *plan, const LaunchCounts *counts)
-{
-    return fmax(l2_ns(plan, counts), dram_bytes(plan) / plan->gpu->dram_gbps);
-}
-
-static double sm_ns(const LaunchModel *plan, const LaunchCounts *counts, Remedy remedy)
-{
-    const double blocks = blocks_on_busiest_sm(plan);
-    const double full_rounds = floor(blocks / plan->resident_blocks);
-    const int rest = (int)(blocks - full_rounds * plan->resident_blocks);
+    const double blocks = blocks_on_busiest_sm(model);
+    const double full_rounds = floor(blocks / model->resident_blocks);
+    const int rest = (int)(blocks - full_rounds * model->resident_blocks);
     const double cycles =
-        (full_rounds > 0 ? full_rounds * replay_cycles(plan, counts, plan->resident_blocks, remedy)
-                         : 0) +
-        (rest > 0 ? replay_cycles(plan, counts, rest, remedy) : 0);
-    return unevenness(plan) * cycles * 1000 / plan->gpu->clock_mhz;
+        (full_rounds > 0
+             ? full_rounds * replay_cycles(model, counts, model->resident_blocks, remedy)
+             : 0) +
+        (rest > 0 ? replay_cycles(model, counts, rest, remedy) : 0);
+    return unevenness(model) * cycles * 1000 / model->gpu->clock_mhz;
 }
 
-static double time_ns(const LaunchModel *plan, const LaunchCounts *counts, Remedy remedy)
+static double time_ns(const LaunchModel *model, const LaunchCounts *counts, Remedy remedy)
 {
-    return fixed_ns(plan) + fmax(sm_ns(plan, counts, remedy), memory_ns(plan, counts));
+    return LAUNCH_NS + fmax(sm_ns(model, counts, remedy), memory_ns(model, counts));
 }
 
-double prediction_time_ns(const LaunchModel *plan, const LaunchCounts *counts)
+double prediction_time_ns(const LaunchModel *model, const LaunchCounts *counts)
 {
-    return time_ns(plan, counts, REMEDY_NONE);
+    return time_ns(model, counts, REMEDY_NONE);
 }
 
-// Sums that need to know the opcodes.
+// Sums over all of a call's launches.
 typedef struct {
+    Totals total;
+    double time_ns, active_ns, l2_ns, dram_bytes;
     double pipes[PIPE_COUNT];
     double ffma, flops, async_copies;
     double shared_lane_bytes, plain_global_loads, global_lane_bytes;
 } Mix;
 
-static Mix add_up(const Program *program, const LaunchCounts *counts)
+static void add_launch(Mix *mix, const CountedLaunch *launch)
 {
-    Mix mix = {0};
+    const Program *program = &launch->model.kernel->program;
     for (size_t i = 0; i < program->count; i++) {
         const Instruction *instruction = &program->instructions[i];
-        const double *totals = counts->instructions[i];
+        Totals totals;
+        for (int kind = 0; kind < TALLY_COUNT; kind++) {
+            totals[kind] = launch->repeats * launch->counts.instructions[i][kind];
+            mix->total[kind] += totals[kind];
+        }
         if (instruction->opcode == NULL) {
             continue;
         }
         const Role role = instruction->is_uniform ? ROLE_OTHER : instruction->opcode->role;
         const double loads = role == ROLE_ASYNC_COPY ? 0 : totals[TALLY_GLOBAL_LOADS];
-        mix.pipes[instruction->is_uniform ? PIPE_UNIFORM : instruction->opcode->pipe] +=
+        mix->pipes[instruction->is_uniform ? PIPE_UNIFORM : instruction->opcode->pipe] +=
             totals[TALLY_EXECUTED];
-        mix.ffma += role == ROLE_FFMA ? totals[TALLY_LANES] : 0;
-        mix.flops += totals[TALLY_LANES] * (role == ROLE_FFMA ? 2 : role == ROLE_FLOP);
-        mix.async_copies += role == ROLE_ASYNC_COPY ? totals[TALLY_EXECUTED] : 0;
-        mix.shared_lane_bytes += totals[TALLY_SHARED_LOADS] * program_access_bytes(instruction);
-        mix.plain_global_loads += loads;
-        mix.global_lane_bytes += loads * program_access_bytes(instruction);
+        mix->ffma += role == ROLE_FFMA ? totals[TALLY_LANES] : 0;
+        mix->flops += totals[TALLY_LANES] * (role == ROLE_FFMA ? 2 : role == ROLE_FLOP);
+        mix->async_copies += role == ROLE_ASYNC_COPY ? totals[TALLY_EXECUTED] : 0;
+        mix->shared_lane_bytes += totals[TALLY_SHARED_LOADS] * program_access_bytes(instruction);
+        mix->plain_global_loads += loads;
+        mix->global_lane_bytes += loads * program_access_bytes(instruction);
+    }
+    const LaunchModel *model = &launch->model;
+    const double time = launch->repeats * launch->time_ns;
+    mix->time_ns += time;
+    mix->active_ns += time * even_share(model);
+    mix->l2_ns += launch->repeats * l2_ns(model, &launch->counts);
+    mix->dram_bytes += launch->repeats * model->dram_bytes;
+}
+
+// Launches are taken to run one after the other, whatever their streams.
+static Mix add_up(const CountedCall *call)
+{
+    Mix mix = {.dram_bytes = call->copied_bytes,
+               .time_ns = (double)call->copies * LAUNCH_NS +
+                          call->copied_bytes / call->main->model.gpu->dram_gbps};
+    for (size_t i = 0; i < call->count; i++) {
+        add_launch(&mix, &call->launches[i]);
     }
     return mix;
 }
 
-void prediction_describe(const LaunchModel *plan, const LaunchCounts *counts, json_t *analysis)
+void prediction_describe(const CountedCall *call, json_t *analysis)
 {
-    const Gpu *gpu = plan->gpu;
-    const double *total = counts->total;
-    const Mix mix = add_up(&plan->emulator->program, counts);
-    const double time = prediction_time_ns(plan, counts);
-    const double sm_active = even_share(plan);
+    const Gpu *gpu = call->main->model.gpu;
+    const Mix mix = add_up(call);
+    const double *total = mix.total;
+    const double time = mix.time_ns;
+    const double sm_active = mix.active_ns / time;
     const double cycles =
         time * gpu->clock_mhz / 1000 * gpu->sm_count * sm_active; // of SMs with work
     const double slots = 4 * cycles;
@@ -152,8 +156,8 @@ void prediction_describe(const LaunchModel *plan, const LaunchCounts *counts, js
         {"lsu_busy", mix.pipes[PIPE_MEMORY] * replay_pipe_cycles(gpu, PIPE_MEMORY) / slots, NULL},
         {"l1_busy", total[TALLY_PATH_WAVEFRONTS] * replay_wavefront_cycles(gpu) / cycles,
          2 * shared > total[TALLY_PATH_WAVEFRONTS] ? "shared memory" : "L1"},
-        {"l2_busy", l2_ns(plan, counts) / time, "L2"},
-        {"dram_busy", dram_bytes(plan) / gpu->dram_gbps / time, "DRAM"},
+        {"l2_busy", mix.l2_ns / time, "L2"},
+        {"dram_busy", mix.dram_bytes / gpu->dram_gbps / time, "DRAM"},
         {"shared_load_wavefronts", round(total[TALLY_SHARED_LOAD_WAVEFRONTS]), NULL},
         {"shared_load_conflicts",
          round(total[TALLY_SHARED_LOAD_WAVEFRONTS] - total[TALLY_SHARED_LOAD_IDEAL]), NULL},
@@ -172,7 +176,7 @@ void prediction_describe(const LaunchModel *plan, const LaunchCounts *counts, js
         {"l1_bytes", round(sectors * SECTOR_BYTES + total[TALLY_LOCAL_BYTES]), NULL},
         {"l1_path_bytes", round(total[TALLY_PATH_WAVEFRONTS] * WAVEFRONT_BYTES), NULL},
         {"l2_bytes", round(total[TALLY_L2_SECTORS] * SECTOR_BYTES), NULL},
-        {"dram_bytes", dram_bytes(plan), NULL},
+        {"dram_bytes", round(mix.dram_bytes), NULL},
         {"local_bytes", round(total[TALLY_LOCAL_BYTES]), NULL},
     };
     json_t *values = json_object();
@@ -186,7 +190,7 @@ void prediction_describe(const LaunchModel *plan, const LaunchCounts *counts, js
         }
     }
     field_set_number(analysis, "predicted_time_ns", round(time));
-    field_set_number(analysis, "predicted_gflops", gemm_flops(&plan->gemm) / time);
+    field_set_number(analysis, "predicted_gflops", call->flops / time);
     field_set_text(analysis, "bound", bound);
     json_object_set_new(analysis, "metrics", values);
 }
@@ -243,7 +247,7 @@ static bool applies(Remedy remedy, const LaunchCounts *counts)
 }
 
 typedef struct {
-    const LaunchModel *plan;
+    const LaunchModel *model;
     const LaunchCounts *counts;
     const char *own_file;
     const uint8_t *register_conflicts;
@@ -255,7 +259,7 @@ static void try_remedy(size_t index, void *context)
 {
     Trials *trials = context;
     const Remedy remedy = (Remedy)index;
-    const Program *program = &trials->plan->emulator->program;
+    const Program *program = &trials->model->kernel->program;
     AUTO_FREE double *amounts = memory_zeroed(program->count, sizeof *amounts);
     for (size_t i = 0; i < program->count; i++) {
         if (program->instructions[i].opcode != NULL) {
@@ -266,54 +270,85 @@ static void try_remedy(size_t index, void *context)
     trials->places[remedy] = lines_heaviest(program, amounts, trials->own_file);
     const bool wanted = remedy == REMEDY_NONE ||
                         (trials->places[remedy] != NULL && applies(remedy, trials->counts));
-    trials->times[remedy] = wanted ? time_ns(trials->plan, trials->counts, remedy) : NAN;
+    trials->times[remedy] = wanted ? time_ns(trials->model, trials->counts, remedy) : NAN;
 }
 
+// Several launches can have the same finding.
 static void add_finding(json_t *findings, const char *kind, double stake, const Program *program,
                         const Place *place)
 {
-    if (!(stake >= LEAST_STAKE)) {
+    if (!(stake > 0)) {
         return;
     }
-    json_t *finding =
-        json_pack("{s:s, s:f}", "kind", kind, "time_share", round(stake * 1000) / 1000);
-    if (place != NULL) {
-        field_set_text(finding, "file", program->files[place->file]);
-        field_set_number(finding, "line", place->line);
+    AUTO_FREE char *key =
+        text_format("%s %s:%d", kind, place != NULL ? program->files[place->file] : "",
+                    place != NULL ? place->line : 0);
+    if (json_object_get(findings, key) == NULL) {
+        json_t *finding = json_pack("{s:s, s:f}", "kind", kind, "time_share", 0.0);
+        if (place != NULL) {
+            field_set_text(finding, "file", program->files[place->file]);
+            field_set_number(finding, "line", place->line);
+        }
+        json_object_set_new_nocheck(findings, key, finding);
     }
-    size_t rank = 0;
-    while (field_number(json_array_get(findings, rank), "time_share") >= stake) {
-        rank++;
-    }
-    json_array_insert_new(findings, rank, finding);
+    json_t *share = json_object_get(json_object_get(findings, key), "time_share");
+    json_real_set(share, json_real_value(share) + stake);
 }
 
-json_t *prediction_findings(const LaunchModel *plan, const LaunchCounts *counts,
-                            const char *own_file)
+// `weight` turns time that one launch saves into a share of the call's.
+static void find_in_launch(const CountedLaunch *launch, double weight, const char *own_file,
+                           json_t *findings)
 {
-    const Program *program = &plan->emulator->program;
+    const LaunchModel *model = &launch->model;
+    const LaunchCounts *counts = &launch->counts;
+    const Program *program = &model->kernel->program;
     AUTO_FREE uint8_t *register_conflicts = replay_register_conflicts(program);
-    Trials trials = {plan, counts, own_file, register_conflicts, {0}, {0}};
+    Trials trials = {model, counts, own_file, register_conflicts, {0}, {0}};
     parallel_for(REMEDY_COUNT, try_remedy, &trials);
-    json_t *findings = json_array();
     const double time = trials.times[REMEDY_NONE];
     for (Remedy remedy = REMEDY_NONE + 1; remedy < REMEDY_COUNT; remedy++) {
-        add_finding(findings, REMEDY_NAMES[remedy], 1 - trials.times[remedy] / time, program,
+        add_finding(findings, REMEDY_NAMES[remedy], weight * (time - trials.times[remedy]), program,
                     trials.places[remedy]);
     }
-    const double on_sms = sm_ns(plan, counts, REMEDY_NONE);
-    add_finding(findings, plan->call->takes_group ? "imbalance" : "tail",
-                1 - (fixed_ns(plan) + fmax(on_sms * even_share(plan), memory_ns(plan, counts))) /
-                        time,
+    const double busy = time - LAUNCH_NS;
+    const double on_sms = sm_ns(model, counts, REMEDY_NONE);
+    add_finding(findings, model->group != NULL ? "imbalance" : "tail",
+                weight * (busy - fmax(on_sms * even_share(model), memory_ns(model, counts))),
                 program, NULL);
-    if (plan->call->takes_group) {
-        const double useful = group_call_useful_share(&plan->gemm, plan->call);
+    if (model->group != NULL) {
         add_finding(findings, "padding",
-                    1 - (fixed_ns(plan) + fmax(on_sms * useful, memory_ns(plan, counts))) / time,
+                    weight * (busy - fmax(on_sms * model->useful_share, memory_ns(model, counts))),
                     program, NULL);
     }
     add_finding(findings, "traffic",
-                1 - (fixed_ns(plan) + fmax(on_sms, dram_bytes(plan) / plan->gpu->dram_gbps)) / time,
-                program, trials.places[REMEDY_GLOBAL_LATENCY]);
+                weight * (busy - fmax(on_sms, model->dram_bytes / model->gpu->dram_gbps)), program,
+                trials.places[REMEDY_GLOBAL_LATENCY]);
+}
+
+json_t *prediction_findings(const CountedCall *call, const char *own_file)
+{
+    const double call_ns = add_up(call).time_ns;
+    json_auto_t *found = json_object();
+    for (const CountedLaunch *launch = call->launches; launch < call->launches + call->count;
+         launch++) {
+        const double weight = launch->repeats / call_ns;
+        if (weight * launch->time_ns >= LEAST_STAKE) {
+            find_in_launch(launch, weight, own_file, found);
+        }
+    }
+    json_t *findings = json_array();
+    const char *key = NULL;
+    json_t *finding = NULL;
+    json_object_foreach(found, key, finding) {
+        const double stake = field_number(finding, "time_share");
+        size_t rank = 0;
+        while (field_number(json_array_get(findings, rank), "time_share") >= stake) {
+            rank++;
+        }
+        json_real_set(json_object_get(finding, "time_share"), round(stake * 1000) / 1000);
+        if (stake >= LEAST_STAKE) {
+            json_array_insert(findings, rank, finding);
+        }
+    }
     return findings;
 }

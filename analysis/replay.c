@@ -100,9 +100,9 @@ uint8_t *replay_register_conflicts(const Program *program)
     return conflicts;
 }
 
-static Timing *make_timings(const LaunchModel *plan, const LaunchCounts *counts, Remedy remedy)
+static Timing *make_timings(const LaunchModel *model, const LaunchCounts *counts, Remedy remedy)
 {
-    const Program *program = &plan->emulator->program;
+    const Program *program = &model->kernel->program;
     AUTO_FREE uint8_t *conflicts = replay_register_conflicts(program);
     Timing *timings = memory_zeroed(program->count, sizeof *timings);
     for (size_t i = 0; i < program->count; i++) {
@@ -118,11 +118,11 @@ static Timing *make_timings(const LaunchModel *plan, const LaunchCounts *counts,
         // A pipe that takes an FFMA every other cycle leaves time for a second read.
         const int reads = 1 + (remedy == REMEDY_REGISTER_BANKS ? 0 : conflicts[i]);
         timings[i] = (Timing){
-            .control = cubin_control(&plan->emulator->cubin, i),
+            .control = cubin_control(&model->kernel->code, i),
             .pipe = (uint8_t)pipe,
             .role =
                 (uint8_t)(role == ROLE_BARRIER && remedy == REMEDY_BARRIERS ? ROLE_OTHER : role),
-            .issue_cycles = (uint8_t)(reads > replay_pipe_cycles(plan->gpu, PIPE_FMA) ? reads : 1),
+            .issue_cycles = (uint8_t)(reads > replay_pipe_cycles(model->gpu, PIPE_FMA) ? reads : 1),
             .pending_groups = (uint8_t)instruction->sources[1].value,
             .is_global = is_global,
             .is_skipped = (remedy == REMEDY_LOCAL_MEMORY && totals[TALLY_LOCAL_BYTES] > 0),
@@ -284,27 +284,28 @@ static void run(Sm *sm)
 
 // The blocks of the first wave run in step, so all wait for the one that fetches a tile from DRAM.
 // Later ones mostly find it in L2.
-static int mean_miss_latency(const LaunchModel *plan)
+static int mean_miss_latency(const LaunchModel *model)
 {
     const double waves =
-        (double)launch_blocks(&plan->launch) / plan->resident_blocks / plan->gpu->sm_count;
+        (double)launch_blocks(&model->launch) / model->resident_blocks / model->gpu->sm_count;
     return L2_LATENCY + (int)((DRAM_LATENCY - L2_LATENCY) / ceil(waves));
 }
 
-double replay_cycles(const LaunchModel *plan, const LaunchCounts *counts, int blocks, Remedy remedy)
+double replay_cycles(const LaunchModel *model, const LaunchCounts *counts, int blocks,
+                     Remedy remedy)
 {
-    AUTO_FREE Timing *timings = make_timings(plan, counts, remedy);
+    AUTO_FREE Timing *timings = make_timings(model, counts, remedy);
     AUTO_FREE Sm *sm = memory_zeroed(1, sizeof *sm);
     sm->timings = timings;
-    sm->miss_latency = mean_miss_latency(plan);
-    sm->wavefront_cycles = replay_wavefront_cycles(plan->gpu);
+    sm->miss_latency = mean_miss_latency(model);
+    sm->wavefront_cycles = replay_wavefront_cycles(model->gpu);
     for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
-        sm->pipe_cycles[pipe] = replay_pipe_cycles(plan->gpu, pipe);
+        sm->pipe_cycles[pipe] = replay_pipe_cycles(model->gpu, pipe);
     }
     for (int scheduler = 0; scheduler < SCHEDULERS; scheduler++) {
         sm->last[scheduler] = scheduler;
     }
-    const int block_warps = (int)((launch_threads(&plan->launch) + LANES - 1) / LANES);
+    const int block_warps = (int)((launch_threads(&model->launch) + LANES - 1) / LANES);
     double traced = 0;
     for (; sm->warp_count < blocks * block_warps && sm->warp_count < MOST_WARPS; sm->warp_count++) {
         const WarpTrace *trace = &counts->typical->traces[sm->warp_count % block_warps];
@@ -316,6 +317,7 @@ double replay_cycles(const LaunchModel *plan, const LaunchCounts *counts, int bl
         traced += (double)trace->count;
     }
     run(sm);
-    const double mean_length = counts->total[TALLY_EXECUTED] / (double)launch_blocks(&plan->launch);
+    const double mean_length =
+        counts->total[TALLY_EXECUTED] / (double)launch_blocks(&model->launch);
     return (double)sm->finish * mean_length * blocks / traced;
 }

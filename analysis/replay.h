@@ -23,7 +23,7 @@ typedef enum {
 
 // The cycles in which an SM gets through that many blocks side by side, of the launch's mean
 // length.
-double replay_cycles(const LaunchModel *plan, const LaunchCounts *counts, int blocks,
+double replay_cycles(const LaunchModel *model, const LaunchCounts *counts, int blocks,
                      Remedy remedy);
 
 // For each instruction, the extra cycles in which it reads operands from one register bank.

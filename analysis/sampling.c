@@ -11,7 +11,6 @@
 enum {
     WORKERS = 4,
     MOST_GROWTH = 16,
-    PATTERN_FLOATS = 1 << 14,
     TRACED_INSTRUCTIONS = 1200000,
     REMEMBERED_BLOCKS = 64
 };
@@ -58,6 +57,7 @@ static void run_share(size_t index, void *context)
         runner->status =
             machine_run_block(runner->machine, visit(turn, rounds->blocks), &runner->error);
         const double length = (double)runner->machine->clock;
+        runner->counts->trace_limit = 0;
         runner->instructions += length;
         runner->instruction_squares += length * length;
         if (turn < REMEMBERED_BLOCKS) {
@@ -74,20 +74,29 @@ static void free_rounds(Rounds *rounds)
     }
 }
 
-// Counts depend on addresses, and hardly on values, so a short pattern stands for each matrix.
-static void open_grid(const LaunchModel *plan, float *pattern, Grid *grid)
+static Bytes copy_of(Bytes bytes)
 {
-    emulator_open_grid(plan->emulator, &plan->gemm, plan->call, plan->step, plan->instruction_limit,
-                       grid);
-    for (Range range = RANGE_A; range <= RANGE_WORKSPACE; range++) {
-        grid->buffers[range].data = (uint8_t *)pattern;
-        grid->buffers[range].pattern_bytes = PATTERN_FLOATS * sizeof(float);
+    Bytes copy = {memory_zeroed(bytes.size, 1), bytes.size};
+    if (bytes.size > 0) {
+        memcpy(copy.data, bytes.data, bytes.size);
     }
+    return copy;
 }
 
-static Status run_rounds(const LaunchModel *plan, const Grid *grid, Rounds *rounds, Error *error)
+// A block that has taken work from a counter cannot stand for the others. The first then has far
+// more than the last, or has changed a variable.
+static bool needs_all_blocks(const LaunchModel *model, const Rounds *rounds, Bytes initial)
 {
-    const Bytes *initial = &plan->emulator->cubin.variables;
+    const Bytes *variables = &model->kernel->code.cubin->variables;
+    return modules_blocks_may_claim_work(model->kernel) &&
+           (rounds->lengths[0] > 2 * rounds->lengths[WORKERS - 1] ||
+            (initial.size > 0 && memcmp(initial.data, variables->data, initial.size) != 0));
+}
+
+static Status run_rounds(const LaunchModel *model, Rounds *rounds, Error *error)
+{
+    const Bytes initial = copy_of(model->kernel->code.cubin->variables);
+    AUTO_FREE uint8_t *to_free = initial.data;
     rounds->end = WORKERS;
     while (rounds->begin < rounds->blocks) {
         rounds->end = rounds->end < rounds->blocks ? rounds->end : rounds->blocks;
@@ -100,18 +109,15 @@ static Status run_rounds(const LaunchModel *plan, const Grid *grid, Rounds *roun
             }
             executed += rounds->runners[i].instructions;
         }
-        // A block that changed a variable, such as a counter of tiles, cannot stand for the others.
-        const bool needs_all =
-            initial->size > 0 &&
-            memcmp(initial->data, grid->buffers[RANGE_VARIABLES].data, initial->size) != 0;
-        const double limit = needs_all ? MOST_INTERACTING_INSTRUCTIONS : plan->exact_limit;
+        const bool needs_all = needs_all_blocks(model, rounds, initial);
+        const double limit = needs_all ? MOST_INTERACTING_INSTRUCTIONS : model->exact_limit;
         rounds->begin = rounds->end;
         if (executed > limit && rounds->end < rounds->blocks) {
             return !needs_all ? STATUS_OK
                               : FAIL(error, STATUS_REFUSED,
-                                     "its blocks share a __device__ variable, so all must run, and "
-                                     "they take "
-                                     "over %.0f warp instructions: choose a smaller shape",
+                                     "its blocks share a __device__ variable or a counter, so all "
+                                     "must run, and they take over %.0f warp instructions: choose "
+                                     "a smaller shape",
                                      limit);
         }
         const double more = fmin((limit - executed) / executed, MOST_GROWTH) * (double)rounds->end;
@@ -178,8 +184,7 @@ static void find_worst_access(const Program *program, const Rounds *rounds, Laun
     }
 }
 
-static void trace_typical_block(const LaunchModel *plan, const Rounds *rounds, float *pattern,
-                                LaunchCounts *result)
+static int64_t find_typical_block(const Rounds *rounds, const LaunchCounts *result)
 {
     const double mean = result->total[TALLY_EXECUTED] / (double)rounds->blocks;
     int64_t best = 0;
@@ -188,35 +193,46 @@ static void trace_typical_block(const LaunchModel *plan, const Rounds *rounds, f
                    ? turn
                    : best;
     }
-    AUTO(emulator_close_grid) Grid grid;
-    open_grid(plan, pattern, &grid);
-    AUTO(machine_free) Machine *machine = machine_new(&grid);
-    machine->counts = result->typical = counts_new(grid.program, plan->l1_bytes);
-    grid.block_budget = result->typical->trace_limit =
-        TRACED_INSTRUCTIONS / (uint64_t)plan->resident_blocks;
-    Error cut_short;
-    machine_run_block(machine, visit(best, rounds->blocks), &cut_short);
+    return visit(best, rounds->blocks);
 }
 
-Status sampling_run(const LaunchModel *plan, LaunchCounts *result, Error *error)
+static void trace_block(const LaunchModel *model, Grid grid, int64_t block, LaunchCounts *result)
 {
-    AUTO_FREE float *pattern = memory_zeroed(PATTERN_FLOATS, sizeof *pattern);
-    for (int i = 0; i < PATTERN_FLOATS; i++) {
-        pattern[i] = sinf((float)i + 1);
+    AUTO(machine_free) Machine *machine = machine_new(&grid);
+    machine->counts = result->typical = counts_new(grid.program, model->l1_bytes);
+    grid.block_budget = result->typical->trace_limit =
+        TRACED_INSTRUCTIONS / (uint64_t)model->resident_blocks;
+    Error cut_short;
+    machine_run_block(machine, block, &cut_short);
+}
+
+Status sampling_run(const LaunchModel *model, Grid *grid, LaunchCounts *result, Error *error)
+{
+    const bool may_claim_work = modules_blocks_may_claim_work(model->kernel);
+    AUTO(free_rounds) Rounds rounds = {.blocks = launch_blocks(&model->launch)};
+    rounds.runner_count = may_claim_work ? 1 : WORKERS;
+    if (may_claim_work && grid->block_budget > (uint64_t)MOST_INTERACTING_INSTRUCTIONS) {
+        grid->block_budget = (uint64_t)MOST_INTERACTING_INSTRUCTIONS;
     }
-    AUTO(emulator_close_grid) Grid grid;
-    open_grid(plan, pattern, &grid);
-    AUTO(free_rounds) Rounds rounds = {.blocks = launch_blocks(&plan->launch)};
-    rounds.runner_count = plan->emulator->cubin.variables.size > 0 ? 1 : WORKERS;
     for (size_t i = 0; i < rounds.runner_count; i++) {
-        rounds.runners[i].machine = machine_new(&grid);
+        rounds.runners[i].machine = machine_new(grid);
         rounds.runners[i].machine->counts = rounds.runners[i].counts =
-            counts_new(grid.program, plan->l1_bytes);
+            counts_new(grid->program, model->l1_bytes);
     }
-    TRY(run_rounds(plan, &grid, &rounds, error));
-    add_up(grid.program, &rounds, result);
-    find_worst_access(grid.program, &rounds, result);
-    trace_typical_block(plan, &rounds, pattern, result);
+    // Once the work is all claimed, no block could be traced doing any. So the first is traced as
+    // it is counted.
+    Counts *first = rounds.runners[0].counts;
+    first->trace_limit =
+        may_claim_work ? TRACED_INSTRUCTIONS / (uint64_t)model->resident_blocks : 0;
+    TRY(run_rounds(model, &rounds, error));
+    add_up(grid->program, &rounds, result);
+    find_worst_access(grid->program, &rounds, result);
+    if (may_claim_work) {
+        result->typical = first;
+        rounds.runners[0].counts = NULL;
+    } else {
+        trace_block(model, *grid, find_typical_block(&rounds, result), result);
+    }
     return STATUS_OK;
 }
 

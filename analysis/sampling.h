@@ -2,23 +2,22 @@
 #pragma once
 
 #include "core/gpu.h"
-#include "device/emulator.h"
+#include "device/modules.h"
 #include "sass/counts.h"
 
 typedef double Totals[TALLY_COUNT];
 
+// A launch, and what the time model knows of it besides its counts.
 typedef struct {
-    const Emulator *emulator;
+    const LoadedKernel *kernel;
     const Gpu *gpu;
-    Gemm gemm;
-    const Plan *call; // of which this launch is a step
-    int step;
     Launch launch;
-    double other_steps_ns;
-    int resident_blocks; // on one SM
-    size_t l1_bytes;     // that each of those has
-    double exact_limit;  // of warp instructions, up to which every block runs
-    int64_t instruction_limit;
+    int resident_blocks;    // on one SM
+    size_t l1_bytes;        // that each of those has
+    double exact_limit;     // of warp instructions, up to which every block runs
+    double dram_bytes;      // its part of the least that the call must move
+    const GroupPlan *group; // whose tiles it multiplies, or NULL
+    double useful_share;    // of that group's multiply-adds
 } LaunchModel;
 
 typedef struct {
@@ -31,7 +30,27 @@ typedef struct {
     Counts *typical;       // has the trace of a block of about the mean length
 } LaunchCounts;
 
-Status sampling_run(const LaunchModel *plan, LaunchCounts *counts, Error *error);
+typedef struct {
+    LaunchModel model;
+    LaunchCounts counts;
+    double repeats; // the launches that it stands for, itself included
+    double time_ns; // of one of them, once it has been predicted
+    size_t row;     // of the call's log
+    Resources resources;
+} CountedLaunch;
+
+typedef struct {
+    CountedLaunch *launches;
+    size_t count;
+    const CountedLaunch *main;
+    double flops; // the useful ones
+    // cudaMemset and copies within the device.
+    int64_t copies;
+    double copied_bytes;
+} CountedCall;
+
+// The grid's memory is left as the sampled blocks wrote it.
+Status sampling_run(const LaunchModel *model, Grid *grid, LaunchCounts *counts, Error *error);
 void sampling_free(LaunchCounts *counts);
 
 // Wavefronts beyond the ideal, of loads and stores.

@@ -5,44 +5,50 @@
 
 #include <inttypes.h>
 
-void verdict_merge(Tally *total, const Tally *part)
-{
-    if (part->wrong_count > 0 &&
-        (total->wrong_count == 0 || part->first_wrong < total->first_wrong)) {
-        total->first_wrong = part->first_wrong;
-        total->first_exact = part->first_exact;
-        total->first_allowed = part->first_allowed;
-        total->first_got = part->first_got;
-    }
-    total->fingerprint += part->fingerprint;
-    total->wrong_count += part->wrong_count;
-    total->error_squares += part->error_squares;
-    total->exact_squares += part->exact_squares;
-    total->scale_squares += part->scale_squares;
-    total->worst_ratio = fmax(total->worst_ratio, part->worst_ratio);
-}
-
 double verdict_relative_error(const Tally *tally)
 {
     return tally->error_squares == 0 ? 0 : sqrt(tally->error_squares / tally->exact_squares);
 }
 
+static bool is_unwritten(const Region *c, const Tally *tally)
+{
+    const float before = c->contents.fill == FILL_POISON
+                             ? type_decode(c->type, operands_poison(c->type))
+                             : operands_old_c(c, tally->first_wrong);
+    return type_float_bits(tally->first_got) == type_float_bits(before);
+}
+
+// What a kernel that is nearly right may have done in fewer bits than it declares.
+static const char *likely_rounding(const Operands *operands, double relative_error)
+{
+    if (operands->a.type == TYPE_F32) { // inputs with 10 bits of mantissa give about 3e-4
+        return relative_error > 1e-4 && relative_error < 1e-3
+                   ? ". An error of this size is typical of inputs rounded to TF32 or FP16"
+                   : "";
+    }
+    if (relative_error < 1e-4 || relative_error > 0.05 || operands->sum_type != TYPE_F32) {
+        return "";
+    }
+    return operands->a.type == TYPE_TF32
+               ? ". An error of this size is typical of inputs rounded to BF16"
+           : operands->a.type == TYPE_F16
+               ? ". If it sums in FP16, say so with a third type, as in --types f16,f16,f16"
+               : ". If it sums in BF16, say so with a third type, as in --types bf16,bf16,bf16";
+}
+
 static const char *likely_cause(const Operands *operands, const Tally *tally, double relative_error)
 {
-    if (accuracy_bits(tally->first_got) ==
-        accuracy_bits(accuracy_input(operands->c.contents, tally->first_wrong))) {
+    if (is_unwritten(&operands->c, tally)) {
         return ". It still holds what C held before the launch";
     }
-    if (!(fabs(tally->first_exact) <= FLT_MAX)) {
-        return ". FP32 gives Inf or NaN there";
+    if (!(fabs(tally->first_exact) <= type_largest(operands->c.type))) {
+        return operands->c.type == TYPE_F32 ? ". FP32 gives Inf or NaN there"
+                                            : ". C's type gives Inf or NaN there";
     }
     if (isnan(tally->first_got) && operands->c.guard_count > 0) {
         return ". The guard bands round the matrices hold NaN, so a read outside them shows so";
     }
-    // Inputs with 10 bits of mantissa give about 3e-4.
-    return relative_error > 1e-4 && relative_error < 1e-3
-               ? ". An error of this size is typical of inputs rounded to TF32 or FP16"
-               : "";
+    return likely_rounding(operands, relative_error);
 }
 
 Status verdict_on_values(const Operands *operands, const Tally *tally, Error *error)
@@ -59,12 +65,14 @@ Status verdict_on_values(const Operands *operands, const Tally *tally, Error *er
     }
     // The mean of many errors strays far less than a single one, so its limit is tighter.
     const double norm_limit = 1 + (ACCURACY_ELEMENT_LIMIT - 1) / sqrt((double)count);
-    const double norm_ratio = sqrt(tally->error_squares / tally->scale_squares);
+    const double norm_ratio = sqrt(tally->excess_squares / tally->scale_squares);
     if (norm_ratio > norm_limit) {
         return FAIL(error, STATUS_WRONG,
                     "each element is within its bound, but together they are less accurate than "
-                    "FP32: the relative error is %.2g, and the limit is %.2g",
-                    relative_error, relative_error * norm_limit / norm_ratio);
+                    "%s: the relative error is %.2g, and the limit is %.2g%s",
+                    operands->a.type == TYPE_F32 ? "FP32" : "the declared types allow",
+                    relative_error, relative_error * norm_limit / norm_ratio,
+                    operands->a.type == TYPE_F32 ? "" : likely_rounding(operands, relative_error));
     }
     return STATUS_OK;
 }
@@ -102,7 +110,7 @@ Status verdict_on_stray_write(const Region *region, int64_t index, Error *error)
                     "it wrote past the end of %s, at index %" PRId64 " of %" PRId64, name, index,
                     region->count);
     }
-    if (!accuracy_locate(region, index, &row, &col)) {
+    if (!operands_locate(region, index, &row, &col)) {
         return FAIL(error, STATUS_WRONG, "it wrote between the rows of %s, at index %" PRId64, name,
                     index);
     }

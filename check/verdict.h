@@ -6,8 +6,6 @@
 
 #include <jansson.h>
 
-void verdict_merge(Tally *total, const Tally *part);
-
 double verdict_relative_error(const Tally *tally);
 
 // STATUS_WRONG unless C is right.
@@ -16,7 +14,7 @@ Status verdict_on_values(const Operands *operands, const Tally *tally, Error *er
 // Adds `error`, `worst_element` and `fingerprint` to `check`.
 void verdict_describe(const Tally *tally, json_t *check);
 
-// STATUS_WRONG, for an index at which accuracy_is_stray holds.
+// STATUS_WRONG, for an index at which operands_is_stray holds.
 Status verdict_on_stray_write(const Region *region, int64_t index, Error *error);
 
 // Gives the status back. If it is a fault in a group, the message now names the member.

@@ -2,6 +2,7 @@
 
 #include "analysis/report/analysis_text.h"
 #include "analysis/report/group_section.h"
+#include "analysis/report/launch_section.h"
 #include "core/field.h"
 #include "core/progress.h"
 #include "core/record.h"
@@ -22,6 +23,11 @@ static void print_analysis(const json_t *record)
         AUTO_FREE char *schedulers = group_section_predictions(record);
         text_append(&digest, "\n%s", schedulers);
         commands_print_wrapped(digest);
+    }
+    AUTO_FREE char *launches =
+        field_has(record, "kernel.call") ? launch_section_text(record) : NULL;
+    if (launches != NULL) {
+        commands_print_wrapped(launches);
     }
     AUTO_FREE char *summary = analysis_text_summary(record);
     commands_print_wrapped(summary);

@@ -112,7 +112,7 @@ static void compile_ahead(const Session *session, const Shapes *shapes)
     }
     for (size_t i = 0; i < session->count; i++) {
         if (!session->runs[i].is_skipped) {
-            executable_compile_ahead(&session->runs[i].kernel, gemms, shapes->count, &session->gpu);
+            call_compile_ahead(&session->runs[i].kernel, gemms, shapes->count, &session->gpu);
         }
     }
 }

@@ -47,7 +47,7 @@ static size_t choose_problems(const Options *options, const Kernel *kernel, Gemm
         gemms[0] = kernel_gemm(kernel, &options->gemm);
         return 1;
     }
-    const size_t count = edge_cases_list(kernel, gemms);
+    const size_t count = edge_cases_list(kernel, options->gemm.types, gemms);
     for (size_t i = 0; i < count; i++) {
         if (options_given(options, OPTION_ALPHA)) {
             gemms[i].alpha = options->gemm.alpha;
@@ -56,7 +56,13 @@ static size_t choose_problems(const Options *options, const Kernel *kernel, Gemm
             gemms[i].beta = options->gemm.beta;
         }
         if ((options->given & OPTIONS_OF_A_LAYOUT) != 0) {
+            // A call that takes leading dimensions keeps its padded cases.
+            const int64_t padding = gemms[i].layout.padding;
             gemms[i].layout = options->gemm.layout;
+            if (kernel->kind == KERNEL_HOST_CODE && !options_given(options, OPTION_PAD)) {
+                gemms[i].layout.padding = padding;
+            }
+            gemms[i] = kernel_gemm(kernel, &gemms[i]);
         }
     }
     return count;
@@ -107,6 +113,7 @@ Status command_check(const Options *options, Error *error)
     TRY(commands_open_session(options, &session, error));
     progress_show("compiling");
     session.on_cpu = options->on_cpu;
+    session.method.shows_output = true;
     TRY(session_compile(&session, options->gpu_name, error));
     session.on_cpu |= !options_given(options, OPTION_ON) && session.gpu_status != STATUS_OK;
     if ((options->given & (OPTION(SHAPE) | OPTION(SHAPES) | OPTION(GROUP))) != 0) {

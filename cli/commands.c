@@ -10,14 +10,57 @@
 
 #include <string.h>
 
-Status commands_open_session(const Options *options, Session *session, Error *error)
+// An option that is for users' files must not be lost on a stage.
+static Status check_file_options(const Options *options, const Session *session, Error *error)
+{
+    bool has_file = false;
+    for (size_t i = 0; i < session->count; i++) {
+        has_file |= session->runs[i].kernel.stage == KERNEL_NO_STAGE;
+    }
+    return has_file || (options->given & OPTIONS_OF_A_FILE) == 0
+               ? STATUS_OK
+               : FAIL(error, STATUS_REFUSED,
+                      "--call, --param, --require, -I, -D and --with are for a file of your own, "
+                      "and "
+                      "none is named");
+}
+
+static void tell_of_found_calls(const Session *session)
+{
+    for (size_t i = 0; i < session->count; i++) {
+        const Kernel *kernel = &session->runs[i].kernel;
+        if (kernel->kind == KERNEL_HOST_CODE && kernel->file->has_found_call) {
+            const Layout *layout = &kernel->file->layout;
+            AUTO_FREE char *call = text_shell_word(kernel->file->call);
+            AUTO_FREE char *types = gemm_spell_types(kernel->file->types);
+            fprintf(
+                stderr,
+                "gemmlab: %s has one launcher that fits, so it is run with\n  --call %s --types %s "
+                "--layout %c%c%c\nNames cannot tell a layout, TF32, or sums in 16 bits: give those "
+                "options if it needs others.\n",
+                kernel->name, call, types, "rc"[layout->transa], "rc"[layout->transb],
+                "rc"[layout->transc]);
+        }
+    }
+}
+
+Status commands_add_kernels(const Options *options, const Settings *settings, Session *session,
+                            Error *error)
 {
     session->method = options->method;
+    session->file_options = &options->file;
     for (int i = 0; i < options->operand_count; i++) {
-        TRY(session_add(session, options->operands[i], &options->settings, error));
+        TRY(session_add(session, options->operands[i], settings, error));
     }
+    TRY(check_file_options(options, session, error));
+    tell_of_found_calls(session);
     TRY(groups_assign(options, session, error));
     return session_check_settings(session, &options->settings, error);
+}
+
+Status commands_open_session(const Options *options, Session *session, Error *error)
+{
+    return commands_add_kernels(options, &options->settings, session, error);
 }
 
 static Status prepare(const Options *options, Session *session, bool tuned, Error *error)
@@ -98,6 +141,9 @@ static void print_row(const json_t *record, int width)
     AUTO_FREE char *doubts = record_doubts(record);
     AUTO_FREE char *notes = text_format("%s", field_text(record, "kernel.arithmetic"));
     text_append(&notes, "%s%s", *notes != '\0' && *doubts != '\0' ? "; " : "", doubts);
+    if (field_has(record, "kernel.call") && field_has(record, "timing.includes_host")) {
+        text_append(&notes, "%swith the host's time", *notes != '\0' ? "; " : "");
+    }
     // "µ" takes two bytes and one column.
     printf("%-*s %9.1f %9.3f %*s %6.2f%% %8.1e%s%s\n", width, label,
            field_number(record, "timing.gflops"), field_number(record, "timing.vs_cublas"),
@@ -112,37 +158,44 @@ void commands_print_method(const Session *session, const char *subject)
            FILL_NAMES[session->method.fill], CACHE_POLICY_NAMES[session->method.cache]);
 }
 
-static bool print_speeds(const Session *session, const json_t *records, bool of_group, bool follows)
+static void print_table(const Session *session, const char *shape, const json_t *records)
 {
-    json_auto_t *timed = json_array();
     int width = (int)strlen("kernel");
-    size_t index = 0;
-    json_t *record = NULL;
-    json_array_foreach(records, index, record) {
-        if (field_has(record, "timing") && field_has(record, "problem.group") == of_group) {
-            AUTO_FREE char *label = record_label(record);
-            width = (int)fmax(width, (double)strlen(label));
-            record_insert(timed, record);
-        }
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        AUTO_FREE char *label = record_label(json_array_get(records, i));
+        width = (int)fmax(width, (double)strlen(label));
     }
-    if (json_array_size(timed) == 0) {
-        return false;
-    }
-    fputs(follows ? "\n" : "", stdout);
-    const Gemm gemm = record_gemm(json_array_get(timed, 0));
-    AUTO_FREE char *shape = gemm_describe(&gemm);
     commands_print_method(session, shape);
     printf("%-*s %9s %9s %9s %7s %8s\n", width, "kernel", "GFLOP/s", "vs cuBLAS", "time", "spread",
            "error");
-    json_array_foreach(timed, index, record) {
-        print_row(record, width);
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        print_row(json_array_get(records, i), width);
     }
-    return true;
 }
 
+// There is a table for each problem: kernels can have their own types, layouts or groups.
 void commands_print_speeds(const Session *session, const json_t *records)
 {
-    print_speeds(session, records, true, print_speeds(session, records, false, false));
+    json_auto_t *tables = json_object();
+    size_t index = 0;
+    json_t *value = NULL;
+    json_array_foreach(records, index, value) {
+        const Gemm gemm = record_gemm(value);
+        AUTO_FREE char *shape = gemm_describe(&gemm);
+        if (field_has(value, "timing")) {
+            if (json_object_get(tables, shape) == NULL) {
+                json_object_set_new(tables, shape, json_array());
+            }
+            record_insert(json_object_get(tables, shape), value);
+        }
+    }
+    const char *shape = NULL;
+    const char *gap = "";
+    json_object_foreach(tables, shape, value) {
+        fputs(gap, stdout);
+        print_table(session, shape, value);
+        gap = "\n";
+    }
 }
 
 json_t *commands_results(const Session *session, const json_t *records)
@@ -153,6 +206,9 @@ json_t *commands_results(const Session *session, const json_t *records)
         {"k", "problem.k"},
         {"transa", "problem.transa"},
         {"transb", "problem.transb"},
+        {"transc", "problem.transc"},
+        {"types", "problem.types"},
+        {"call", "kernel.call"},
         {"pad", "problem.pad"},
         {"offset", "problem.offset"},
         {"group", "problem.group"},
@@ -170,6 +226,7 @@ json_t *commands_results(const Session *session, const json_t *records)
         {"scheduling", "scheduling"},
         {"conditions", "conditions"},
         {"resources", "resources"},
+        {"launches", "launches"},
         {"metrics", "metrics"},
         {"static", "static"},
         {"predicted", "predicted"},

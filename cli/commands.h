@@ -18,6 +18,10 @@ Status command_tune(const Options *options, Error *error);
 // Starts a session with the kernels that the command line names.
 Status commands_open_session(const Options *options, Session *session, Error *error);
 
+// The same, with `settings` in place of those of --set.
+Status commands_add_kernels(const Options *options, const Settings *settings, Session *session,
+                            Error *error);
+
 // Compiles them, and makes sure that the problem fits the GPU.
 Status commands_prepare(const Options *options, Session *session, Error *error);
 

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 
-#include "compile/cache.h"
 #include "compile/places.h"
+#include "compile/scratch.h"
 #include "core/field.h"
 #include "core/progress.h"
 #include "core/record.h"
@@ -55,7 +55,9 @@ static const Command COMMANDS[] = {
 
 static void print_overview(FILE *stream)
 {
-    fputs("gemmlab tells you why an SGEMM kernel is as fast as it is.\n\n", stream);
+    fputs("gemmlab tells you whether a matrix-product kernel is right, and why it is as fast as it "
+          "is.\n\n",
+          stream);
     for (size_t i = 0; i < COUNT(COMMANDS); i++) {
         fprintf(stream, "  gemmlab %-7s %-12s %s\n", COMMANDS[i].name, COMMANDS[i].operands,
                 COMMANDS[i].purpose);
@@ -116,7 +118,7 @@ static Status dispatch(int count, char **arguments, Error *error)
 int main(int count, char **arguments)
 {
     signal(SIGXFSZ, SIG_IGN); // a limit on file size is then a failed write, like a full disk
-    cache_tidy_on_interrupt();
+    scratch_tidy_on_interrupt();
     places_extend_path();
     Error error = {0};
     Status status = dispatch(count - 1, arguments + 1, &error);

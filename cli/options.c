@@ -27,6 +27,16 @@ static const struct {
     [OPTION_TRANS] = {"trans", "NN|NT|TN|TT", "which of A and B are stored transposed (NN)"},
     [OPTION_PAD] = {"pad", "N", "elements added to each leading dimension (0)"},
     [OPTION_OFFSET] = {"offset", "N", "elements by which each matrix misses 256 bytes (0)"},
+    [OPTION_CALL] = {"call", "CODE",
+                     "C++ that computes the product, such as 'run(A, B, C, M, N, K)'"},
+    [OPTION_TYPES] = {"types", "IN[,OUT[,SUM]]", "f32, tf32, f16 or bf16 (f32)"},
+    [OPTION_LAYOUT] = {"layout", "XYZ", "r or c: A, B and C by rows or by columns (rrr)"},
+    [OPTION_PARAM] = {"param", "'NAME N in N...'", "a parameter, its default and its values"},
+    [OPTION_REQUIRE] = {"require", "EXPR",
+                        "a rule for shapes and parameters, such as 'N % 128 == 0'"},
+    [OPTION_INCLUDE] = {"include", "DIR", "a folder of headers (also -I)"},
+    [OPTION_DEFINE] = {"define", "NAME[=VALUE]", "a macro (also -D)"},
+    [OPTION_WITH] = {"with", "FILE", "a further source to compile and link"},
     [OPTION_SET] = {"set", "BM=128,BK=16", "values for the kernel's parameters"},
     [OPTION_GPU] = {"gpu", "NAME", "the GPU to compile for (the one present, else h100)"},
     [OPTION_DEVICE] = {"device", "INDEX", "which of this machine's GPUs to use (0)"},
@@ -157,6 +167,24 @@ static Status parse_path(const char *text, const char **path, Error *error)
     return *text != '\0' ? STATUS_OK : FAIL(error, STATUS_REFUSED, "the name is empty");
 }
 
+static Status add_word(const char *text, Words *words, Error *error)
+{
+    if (words->count == COUNT(words->items)) {
+        return FAIL(error, STATUS_REFUSED, "it may be given at most %zu times", words->count);
+    }
+    words->items[words->count++] = text;
+    return *text != '\0' ? STATUS_OK : FAIL(error, STATUS_REFUSED, "its value is empty");
+}
+
+static Status add_macro(const char *text, Words *macros, Error *error)
+{
+    const size_t length = expression_name_length(text);
+    if (length == 0 || strchr("=(", text[length]) == NULL || strpbrk(text, "\r\n") != NULL) {
+        return FAIL(error, STATUS_REFUSED, "'%s' is not NAME or NAME=VALUE, on one line", text);
+    }
+    return add_word(text, macros, error);
+}
+
 static Status take_value(OptionId id, const char *text, Options *options, Error *error)
 {
     Method *method = &options->method;
@@ -179,6 +207,25 @@ static Status take_value(OptionId id, const char *text, Options *options, Error 
         return parse_integer(text, 0, GEMM_MAX_PADDING, &options->gemm.layout.padding, error);
     case OPTION_OFFSET:
         return parse_integer(text, 0, GEMM_MAX_OFFSET, &options->gemm.layout.offset, error);
+    case OPTION_CALL:
+        options->file.call = text;
+        return STATUS_OK;
+    case OPTION_TYPES:
+        options->file.types = text;
+        return gemm_parse_types(text, &options->gemm.types, error);
+    case OPTION_LAYOUT:
+        options->file.layout = text;
+        return gemm_parse_layout(text, &options->gemm.layout, error);
+    case OPTION_PARAM:
+        return add_word(text, &options->file.params, error);
+    case OPTION_REQUIRE:
+        return add_word(text, &options->file.rules, error);
+    case OPTION_INCLUDE:
+        return add_word(text, &options->file.include_folders, error);
+    case OPTION_DEFINE:
+        return add_macro(text, &options->file.macros, error);
+    case OPTION_WITH:
+        return add_word(text, &options->file.other_sources, error);
     case OPTION_SET:
         return configuration_parse_settings(text, &options->settings, error);
     case OPTION_GPU:
@@ -241,7 +288,7 @@ Status options_parse(int count, char **arguments, uint64_t allowed, Options *opt
                                     FIRST_OPTION_CODE + id};
     }
     opterr = 0;
-    for (int code; (code = getopt_long(count, arguments, ":h", table, NULL)) != -1;) {
+    for (int code; (code = getopt_long(count, arguments, ":hI:D:", table, NULL)) != -1;) {
         if (code == ':') {
             return FAIL(error, STATUS_REFUSED, "%s needs a value", arguments[optind - 1]);
         }
@@ -251,7 +298,10 @@ Status options_parse(int count, char **arguments, uint64_t allowed, Options *opt
                         optopt > 0 && optopt < FIRST_OPTION_CODE ? letter : arguments[optind - 1],
                         arguments[0]);
         }
-        const OptionId id = code == 'h' ? OPTION_HELP : (OptionId)(code - FIRST_OPTION_CODE);
+        const OptionId id = code == 'h'   ? OPTION_HELP
+                            : code == 'I' ? OPTION_INCLUDE
+                            : code == 'D' ? OPTION_DEFINE
+                                          : (OptionId)(code - FIRST_OPTION_CODE);
         if (id != OPTION_HELP && (allowed & (UINT64_C(1) << id)) == 0) {
             return FAIL(error, STATUS_REFUSED, "%s takes no --%s: see `gemmlab %s --help`",
                         arguments[0], OPTIONS[id].name, arguments[0]);
@@ -261,6 +311,9 @@ Status options_parse(int count, char **arguments, uint64_t allowed, Options *opt
             error_prefix(error, "--%s", OPTIONS[id].name);
             return STATUS_REFUSED;
         }
+    }
+    if (options_given(options, OPTION_TRANS) && options_given(options, OPTION_LAYOUT)) {
+        return FAIL(error, STATUS_REFUSED, "give --trans or --layout, not both");
     }
     options->operands = arguments + optind;
     options->operand_count = count - optind;
@@ -273,7 +326,7 @@ void options_print_help(uint64_t allowed)
         if ((allowed & (UINT64_C(1) << id)) != 0) {
             AUTO_FREE char *usage = text_format("--%s %s", OPTIONS[id].name,
                                                 OPTIONS[id].value != NULL ? OPTIONS[id].value : "");
-            printf("  %-22s %s\n", usage, OPTIONS[id].help);
+            printf("  %-24s %s\n", usage, OPTIONS[id].help);
         }
     }
 }

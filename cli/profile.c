@@ -21,8 +21,13 @@ static Status add_comparisons(Session *session, Error *error)
             TRY(session_add_comparison(session, kernel->stage - 1, error));
         }
     }
-    return groups_are_all(session) ? STATUS_OK
-                                   : session_add_comparison(session, KERNEL_CUBLAS_STAGE, error);
+    const size_t before = session->count;
+    TRY(groups_are_all(session) ? STATUS_OK
+                                : session_add_comparison(session, KERNEL_CUBLAS_STAGE, error));
+    if (session->count > before) {
+        session->runs[before].kernel.declaring = session->runs[0].kernel.declaring;
+    }
+    return STATUS_OK;
 }
 
 static bool any_named_is_right(const Session *session)
@@ -94,8 +99,10 @@ static void tell_of_missing_counters(const json_t *records)
 static Status gather(const Options *options, Session *session, json_t **records, Error *error)
 {
     if (session->on_cpu) {
-        return predict_records(session, &options->gemm, &options->sizes, options->command_line,
-                               records, error);
+        TRY(predict_records(session, &options->gemm, &options->sizes, options->command_line,
+                            records, error));
+        profile_find_faults(session, *records);
+        return STATUS_OK;
     }
     TRY(profile_time(session, &options->gemm, options->command_line, records, error));
     if (any_named_is_right(session)) {

@@ -2,14 +2,12 @@
 
 #include "analysis/report/report.h"
 #include "analysis/report/tuning_page.h"
-#include "cli/groups.h"
 #include "core/clock.h"
 #include "core/field.h"
 #include "core/journal.h"
 #include "core/progress.h"
 #include "core/text.h"
 #include "profiler/jobs.h"
-#include "profiler/trial.h"
 #include "tuning/search.h"
 #include "tuning/winners.h"
 
@@ -36,8 +34,9 @@ static void print_space(const Options *options, const Session *session, const Se
             if ((has_line && !field_has(removal, "twins")) == are_rules) {
                 AUTO_FREE char *by = text_printable(field_text(removal, "by"));
                 AUTO_FREE char *source =
-                    has_line ? text_format("line %.0f", field_number(removal, "line"))
-                             : text_format("a limit");
+                    field_number(removal, "line") == 0 ? text_format("--require")
+                    : has_line ? text_format("line %.0f", field_number(removal, "line"))
+                               : text_format("a limit");
                 printf("%9.0f  %s: %s\n", 0 - field_number(removal, "count"), source, by);
             }
         }
@@ -162,7 +161,7 @@ static Status tune(const Options *options, Session *session, const SearchSpace *
     }
     progress_show("compiling");
     TRY(session_compile(session, options->gpu_name, error));
-    TRY(trial_check_memory(&options->gemm, 0, session->gpu.memory_bytes, error));
+    TRY(gpu_device_check_memory(&options->gemm, 0, session->gpu.memory_bytes, error));
     commands_predict_without_gpu(session);
     if (session->on_cpu && kernel_check_on_cpu(kernel, error) != STATUS_OK) {
         return FAIL(error, STATUS_MACHINE, "%s can be tuned only on a GPU: %s", kernel->name,
@@ -180,8 +179,8 @@ static Status tune(const Options *options, Session *session, const SearchSpace *
             : text_format("%s", "");
     AUTO_FREE char *path = journal_path(folder, found, part);
     const bool is_exhaustive = options_given(options, OPTION_EXHAUSTIVE);
-    const bool defaults_fit = executable_plan(kernel, &options->gemm, &session->gpu, &(Plan){0},
-                                              &(Error){0}) == STATUS_OK;
+    const bool defaults_fit =
+        call_plan(kernel, &options->gemm, &session->gpu, &(Plan){0}, &(Error){0}) == STATUS_OK;
     Search search = {.bench = {.session = session, .gemm = options->gemm},
                      .space = space,
                      .strategy = is_exhaustive                           ? STRATEGY_EXHAUSTIVE
@@ -212,19 +211,16 @@ Status command_tune(const Options *given, Error *error)
     if (options_given(options, OPTION_EXHAUSTIVE) && options_given(options, OPTION_RANDOM)) {
         return FAIL(error, STATUS_REFUSED, "give --exhaustive or --random, not both");
     }
-    AUTO(session_close) Session session = {.method = options->method};
-    TRY(session_add(&session, options->operands[0], &(Settings){0}, error));
+    AUTO(session_close) Session session = {0};
+    TRY(commands_add_kernels(options, &(Settings){0}, &session, error));
     if (session.count > 1) {
         return FAIL(error, STATUS_REFUSED, "tune takes one kernel");
     }
     const Kernel *kernel = &session.runs[0].kernel;
-    TRY(groups_assign(options, &session, error));
     options->gemm = kernel_gemm(kernel, &options->gemm);
-    TRY(session_check_settings(&session, &options->settings, error));
     TRY(session_find_gpu(&session, options->gpu_name, error));
-    if (!kernel_takes_layouts(kernel) && !gemm_is_plain(&options->gemm)) {
-        return executable_plan(kernel, &options->gemm, &session.gpu, &(Plan){0}, error);
-    }
+    TRY(kernel_check_gemm(kernel, &options->gemm, error));
+    TRY(matrices_check_inputs(&options->gemm, session.method.fill, error));
     AUTO(space_free) SearchSpace space = {0};
     if (space_make(kernel->file, &options->settings, &options->gemm, &session.gpu, options->shard,
                    &space, error) != STATUS_OK) {

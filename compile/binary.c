@@ -1,14 +1,19 @@
 #include "compile/binary.h"
 
 #include "compile/cache.h"
-#include "compile/nvcc.h"
+#include "compile/glue.h"
+#include "compile/link.h"
 #include "core/field.h"
+#include "core/files.h"
 #include "core/text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 static const char SGEMM_SIGNATURE[] = "iiifppfp";
+enum {
+    OLDEST_SPECIFIC_SM = 90
+};
 
 Status binary_check_target(const KernelFile *file, int sm, Error *error)
 {
@@ -18,41 +23,6 @@ Status binary_check_target(const KernelFile *file, int sm, Error *error)
                     needs->sm, needs->is_specific ? "" : " or later", needs->reason, sm);
     }
     return STATUS_OK;
-}
-
-// The file is never edited: its constants go before it, and the choice of kernel after it.
-static char *wrap_source(const Configuration *configuration)
-{
-    const KernelFile *file = configuration->file;
-    AUTO_FREE char *name = text_slug(basename(file->path));
-    AUTO_FREE char *macro_guards = text_format("%s", "");
-    char *source = text_format("%s", "");
-    for (size_t i = 0; i < file->directive_count; i++) {
-        const Directive *directive = &file->directives[i];
-        if ((directive->kind != DIRECTIVE_PARAM && directive->kind != DIRECTIVE_LET) ||
-            directive->needs_shape) {
-            continue;
-        }
-        const Symbol *symbol = &configuration->symbols[directive->symbol];
-        const bool fits_int = symbol->value >= INT32_MIN && symbol->value <= INT32_MAX;
-        text_append(&source, "#line %d \"%s\"\n[[maybe_unused]] constexpr %s %s = %" PRId64 ";\n",
-                    directive->line, name, fits_int ? "int" : "long long", symbol->name,
-                    symbol->value);
-        // A macro of the same name would silently win over the constant.
-        text_append(&macro_guards,
-                    "#ifdef %1$s\n#line %2$d\n#error %1$s is set by a gemmlab directive: remove "
-                    "its #define\n#endif\n",
-                    symbol->name, directive->line);
-    }
-    text_append(&source, "#line 1 \"%s\"\n%s\n\n%s", name, file->source, macro_guards);
-    const Directive *entry = kernel_file_find(file, DIRECTIVE_ENTRY);
-    if (entry != NULL) {
-        text_append(&source,
-                    "#line %d\n__device__ const void *" NVCC_ENTRY_VARIABLE
-                    " = (const void *)%s;\n",
-                    entry->line, entry->text);
-    }
-    return source;
 }
 
 static Status choose_function(const KernelFile *file, json_t *summary, const char **name,
@@ -73,63 +43,146 @@ static Status choose_function(const KernelFile *file, json_t *summary, const cha
         !text_equal(field_text(json_object_get(kernels, *name), "signature"), SGEMM_SIGNATURE)) {
         return FAIL(error, STATUS_REFUSED,
                     "its kernel must take (int M, int N, int K, float alpha, const float *A, "
-                    "const float *B, float beta, float *C)");
+                    "const float *B, float beta, float *C). For any other, give --call");
     }
     return STATUS_OK;
 }
 
-static Status compile(const KernelFile *file, const char *source, int sm, Binary *binary,
-                      Error *error)
+Resources binary_read_resources(const json_t *kernel)
+{
+    return (Resources){
+        .registers = (int)field_number(kernel, "registers"),
+        .static_shared_bytes = (int)field_number(kernel, "static_shared_bytes"),
+        .spill_bytes = (int)field_number(kernel, "spill_bytes"),
+        .max_threads = (int)field_number(kernel, "max_threads"),
+    };
+}
+
+// The units of one binary, as they are compiled.
+typedef struct {
+    const KernelFile *file;
+    Target target;
+    Pytorch pytorch;
+    bool uses_pytorch;
+    uint64_t source_hash;
+    json_t *units;
+} Build;
+
+static void free_build(Build *build)
+{
+    json_decref(build->units);
+}
+
+// A file with a call has no `needs` line to ask for the instructions that only its GPU has.
+static Build start_build(const KernelFile *file, int sm)
+{
+    const Directive *needs = kernel_file_find(file, DIRECTIVE_NEEDS);
+    const bool is_specific =
+        (needs != NULL && needs->is_specific) || (file->call != NULL && sm >= OLDEST_SPECIFIC_SM);
+    uint64_t hash = text_hash(TEXT_HASH_START, file->source);
+    for (size_t i = 0; i < file->option_count; i++) {
+        hash = text_hash(hash, file->option_texts[i]);
+    }
+    return (Build){
+        .file = file, .target = {sm, is_specific}, .source_hash = hash, .units = json_array()};
+}
+
+static Status add_unit(Build *build, const char *source, const char *path, Error *error)
+{
+    const KernelFile *file = build->file;
+    SourceUnit unit = {source, path, build->target, file->call != NULL, &file->options, NULL};
+    json_auto_t *summary = NULL;
+    Status status = cache_compile(&unit, &summary, error);
+    if (status == STATUS_REFUSED && pytorch_is_wanted(error)) {
+        TRY(pytorch_find(&build->pytorch, error));
+        build->uses_pytorch = true;
+        unit.pytorch = &build->pytorch;
+        status = cache_compile(&unit, &summary, error);
+    }
+    TRY(status);
+    build->source_hash = text_hash(build->source_hash, field_text(summary, "includes_hash"));
+    json_array_append(build->units, summary);
+    return STATUS_OK;
+}
+
+static void describe_build(const Build *build, Binary *binary)
+{
+    const json_t *summary = json_array_get(build->units, 0);
+    AUTO_FREE char *hash_text = text_format("%016" PRIx64, build->source_hash);
+    TEXT_COPY(binary->source_hash, hash_text);
+    TEXT_COPY(binary->toolkit, field_text(summary, "toolkit"));
+    TEXT_COPY(binary->flags, field_text(summary, "flags"));
+}
+
+// They lie in sections of this name.
+static bool has_variables(const char *cubin)
+{
+    static const char SECTION[] = ".nv.global";
+    AUTO_FREE char *bytes = NULL;
+    size_t size = 0;
+    return files_read(cubin, SIZE_MAX, &bytes, &size, &(Error){0}) == STATUS_OK &&
+           memmem(bytes, size, SECTION, strlen(SECTION)) != NULL;
+}
+
+static Status compile_kernel(const KernelFile *file, const char *source, int sm, Binary *binary,
+                             Error *error)
 {
     TRY(binary_check_target(file, sm, error));
-    const Directive *needs = kernel_file_find(file, DIRECTIVE_NEEDS);
-    json_auto_t *summary = NULL;
-    TRY(cache_compile(source, file->path, (Target){sm, needs != NULL && needs->is_specific},
-                      &summary, error));
+    AUTO(free_build) Build build = start_build(file, sm);
+    TRY(add_unit(&build, source, file->path, error));
+    json_t *summary = json_array_get(build.units, 0);
     const char *name = NULL;
     TRY(choose_function(file, summary, &name, error));
     if (strlen(name) >= sizeof binary->function) {
         return FAIL(error, STATUS_REFUSED, "its kernel's mangled name is longer than %zu bytes",
                     sizeof binary->function - 1);
     }
-
-    const json_t *kernel = json_object_get(json_object_get(summary, "kernels"), name);
-    binary->resources = (Resources){
-        .registers = (int)field_number(kernel, "registers"),
-        .static_shared_bytes = (int)field_number(kernel, "static_shared_bytes"),
-        .spill_bytes = (int)field_number(kernel, "spill_bytes"),
-        .max_threads = (int)field_number(kernel, "max_threads"),
-    };
-    const uint64_t hash =
-        text_hash(text_hash(TEXT_HASH_START, file->source), field_text(summary, "includes_hash"));
-    AUTO_FREE char *hash_text = text_format("%016" PRIx64, hash);
-    TEXT_COPY(binary->source_hash, hash_text);
+    *binary = (Binary){
+        .resources = binary_read_resources(json_object_get(field_get(summary, "kernels"), name)),
+        .has_variables = has_variables(field_text(summary, "cubin"))};
+    describe_build(&build, binary);
     TEXT_COPY(binary->function, name);
     TEXT_COPY(binary->cubin, field_text(summary, "cubin"));
-    TEXT_COPY(binary->toolkit, field_text(summary, "toolkit"));
-    TEXT_COPY(binary->flags, field_text(summary, "flags"));
     return STATUS_OK;
 }
 
-// A planner's parameters steer the planner alone, so one cubin serves all their values.
+static Status compile_call(const Configuration *configuration, int sm, Binary *binary, Error *error)
+{
+    const KernelFile *file = configuration->file;
+    TRY(binary_check_target(file, sm, error));
+    AUTO(free_build) Build build = start_build(file, sm);
+    AUTO_FREE char *source = glue_main_source(configuration);
+    TRY(add_unit(&build, source, file->path, error));
+    for (size_t i = 0; i < file->options.other_sources.count; i++) {
+        const char *path = file->options.other_sources.items[i];
+        AUTO_FREE char *other = glue_other_source(configuration, path, file->other_sources[i]);
+        TRY(add_unit(&build, other, path, error));
+        build.source_hash = text_hash(build.source_hash, file->other_sources[i]);
+    }
+    *binary = (Binary){.has_variables = true};
+    describe_build(&build, binary);
+    return link_library(build.units, build.uses_pytorch ? &build.pytorch : NULL, binary->library,
+                        error);
+}
+
 Status binary_compile_entry(const KernelFile *file, const char *entry, int sm, Binary *binary,
                             Error *error)
 {
-    AUTO_FREE char *name = text_slug(basename(file->path));
-    AUTO_FREE char *source = text_format(
-        "#line 1 \"%1$s\"\n%2$s\n\n#line %3$d\ntemplate __global__ decltype(%4$s) %4$s;\n", name,
-        file->source, kernel_file_find(file, DIRECTIVE_PLANNER)->line, entry);
-    return compile(file, source, sm, binary, error);
+    AUTO_FREE char *source = glue_planned_source(file, entry);
+    return compile_kernel(file, source, sm, binary, error);
 }
 
 Status binary_compile(const Configuration *configuration, int sm, Binary *binary, Error *error)
 {
     const KernelFile *file = configuration->file;
+    if (file->call != NULL) {
+        return compile_call(configuration, sm, binary, error);
+    }
     if (file->planner != NULL) {
         AUTO_FREE char *upload = text_format("upload<%d>", GROUP_SMALL_CHUNK_WORDS);
         return binary_compile_entry(
             file, file->planner->takes_groups ? upload : PLANNER_ADD_PARTS[0], sm, binary, error);
     }
-    AUTO_FREE char *source = wrap_source(configuration);
-    return compile(file, source, sm, binary, error);
+    AUTO_FREE char *source = glue_main_source(configuration);
+    return compile_kernel(file, source, sm, binary, error);
 }

@@ -60,7 +60,7 @@ static Status evaluate(const Configuration *configuration, const Directive *dire
     const Scope scope = {configuration->symbols, configuration->file->symbol_count};
     const Status status = expression_evaluate(text, scope, value, error);
     if (status != STATUS_OK) {
-        error_prefix(error, "line %d", directive->line);
+        error_prefix(error, "%s", directive->origin);
     }
     return status;
 }
@@ -84,8 +84,8 @@ static Status apply_rules(Configuration *configuration, bool with_shape, Obstacl
             configuration->symbols[rule->symbol].value = value;
         } else if (value == 0) {
             AUTO_FREE char *test = text_format("%.*s", (int)(end - rule->text), rule->text);
-            return FAIL(error, STATUS_REFUSED, "the rule on line %d is broken: %s (%s)", rule->line,
-                        rule->reason, text_trim(test));
+            return FAIL(error, STATUS_REFUSED, "the rule %s %s is broken: %s (%s)",
+                        rule->line > 0 ? "on" : "of", rule->origin, rule->reason, text_trim(test));
         }
     }
     return STATUS_OK;
@@ -100,8 +100,8 @@ Status configuration_check_setting(const Directive *param, const Symbol *setting
     for (size_t choice = 0; choice < param->choice_count; choice++) {
         text_join(&choices, ", ", "%" PRId64, param->choices[choice]);
     }
-    return FAIL(error, STATUS_REFUSED, "%s cannot be %" PRId64 ": line %d allows %s", setting->name,
-                setting->value, param->line, choices);
+    return FAIL(error, STATUS_REFUSED, "%s cannot be %" PRId64 ": %s allows %s", setting->name,
+                setting->value, param->origin, choices);
 }
 
 Status configuration_make(const KernelFile *file, const Settings *settings,
@@ -122,7 +122,7 @@ Status configuration_make(const KernelFile *file, const Settings *settings,
 }
 
 static Status evaluate_extents(const Configuration *configuration, DirectiveKind kind,
-                               const int64_t limits[3], int64_t extents[3], Error *error)
+                               int64_t extents[3], Error *error)
 {
     const Directive *directive = kernel_file_find(configuration->file, kind);
     const char *text = directive->text;
@@ -132,52 +132,6 @@ static Status evaluate_extents(const Configuration *configuration, DirectiveKind
             TRY(evaluate(configuration, directive, &text, &extents[axis], error));
             text += *text == ',';
         }
-        if (extents[axis] < 1 || extents[axis] > limits[axis]) {
-            return FAIL(error, STATUS_REFUSED,
-                        "line %d: the %s's %c extent is %" PRId64 ", and CUDA allows 1 to %" PRId64,
-                        directive->line, kind == DIRECTIVE_GRID ? "grid" : "block", "xyz"[axis],
-                        extents[axis], limits[axis]);
-        }
-    }
-    return STATUS_OK;
-}
-
-static int64_t round_up(int64_t value, int64_t unit)
-{
-    return (value + unit - 1) / unit * unit;
-}
-
-static Status check_limits(const Launch *launch, const Gpu *gpu, const Resources *resources,
-                           Obstacle *obstacle, Error *error)
-{
-    const int64_t threads = launch_threads(launch);
-    obstacle->limit = "the threads of a block";
-    if (threads > GPU_MAX_BLOCK_THREADS) {
-        return FAIL(error, STATUS_REFUSED, "a block has %" PRId64 " threads, and CUDA allows %d",
-                    threads, GPU_MAX_BLOCK_THREADS);
-    }
-    if (resources->max_threads > 0 && threads > resources->max_threads) {
-        return FAIL(error, STATUS_REFUSED,
-                    "a block has %" PRId64 " threads, and the kernel's __launch_bounds__ allow %d",
-                    threads, resources->max_threads);
-    }
-    // Registers are handed out eight at a time, to each of an SM's four schedulers alike.
-    const int64_t registers =
-        round_up(resources->registers, 8) * round_up(threads, INT64_C(4) * GPU_WARP_LANES);
-    obstacle->limit = "the registers of an SM";
-    if (registers > GPU_SM_REGISTERS) {
-        return FAIL(error, STATUS_REFUSED,
-                    "%" PRId64 " threads at %d registers need %" PRId64 " registers, and an SM has "
-                    "%d: use fewer threads, or cap the registers with __launch_bounds__",
-                    threads, resources->registers, registers, GPU_SM_REGISTERS);
-    }
-    obstacle->limit = "the shared memory of a block";
-    if (launch->dynamic_shared_bytes < 0 ||
-        launch->dynamic_shared_bytes > gpu->block_shared_bytes - resources->static_shared_bytes) {
-        return FAIL(error, STATUS_REFUSED,
-                    "a block asks for %.0f bytes of shared memory, and the %s allows 0 to %d",
-                    (double)launch->dynamic_shared_bytes + resources->static_shared_bytes,
-                    gpu->name, gpu->block_shared_bytes);
     }
     return STATUS_OK;
 }
@@ -186,29 +140,33 @@ static Status plan_launch(Configuration *shaped, const Gemm *gemm, const Gpu *gp
                           const Resources *resources, Launch *launch, Obstacle *obstacle,
                           Error *error)
 {
-    static const int64_t BLOCK_LIMITS[3] = {1024, 1024, 64};
-    static const int64_t GRID_LIMITS[3] = {INT32_MAX, 65535, 65535};
-
     shaped->symbols[0].value = gemm->m;
     shaped->symbols[1].value = gemm->n;
     shaped->symbols[2].value = gemm->k;
     TRY(apply_rules(shaped, true, obstacle, error));
 
     *launch = (Launch){0};
-    if (shaped->file->planner != NULL) {
+    if (shaped->file->planner != NULL || shaped->file->call != NULL) {
         return STATUS_OK;
     }
     *obstacle = (Obstacle){.limit = "the extents of a block"};
-    TRY(evaluate_extents(shaped, DIRECTIVE_BLOCK, BLOCK_LIMITS, launch->block, error));
+    TRY(evaluate_extents(shaped, DIRECTIVE_BLOCK, launch->block, error));
     obstacle->limit = "the extents of a grid";
-    TRY(evaluate_extents(shaped, DIRECTIVE_GRID, GRID_LIMITS, launch->grid, error));
+    TRY(evaluate_extents(shaped, DIRECTIVE_GRID, launch->grid, error));
     const Directive *shared = kernel_file_find(shaped->file, DIRECTIVE_SHARED);
     if (shared != NULL) {
         const char *text = shared->text;
         obstacle->limit = "the shared memory of a block";
         TRY(evaluate(shaped, shared, &text, &launch->dynamic_shared_bytes, error));
     }
-    return check_limits(launch, gpu, resources, obstacle, error);
+    const Status status = launch_check(launch, gpu, resources, &obstacle->limit, error);
+    if (status != STATUS_OK && text_starts_with(obstacle->limit, "the extents")) {
+        const bool of_grid = text_ends_with(obstacle->limit, "grid");
+        error_prefix(
+            error, "%s",
+            kernel_file_find(shaped->file, of_grid ? DIRECTIVE_GRID : DIRECTIVE_BLOCK)->origin);
+    }
+    return status;
 }
 
 Status configuration_plan(const Configuration *configuration, const Gemm *gemm, const Gpu *gpu,

@@ -15,11 +15,23 @@ typedef enum {
     SCHEDULER_HOST
 } SchedulerChoice;
 
+// Where a kernel's launches come from.
+typedef enum {
+    KERNEL_CUBLAS,
+    KERNEL_DIRECTIVES,
+    KERNEL_PLANNER,
+    KERNEL_GROUP_PLANNER,
+    KERNEL_HOST_CODE,
+} KernelKind;
+
 typedef struct {
-    char *given;      // as on the command line
-    char *name;       // "11_double_buffer", or the name of the user's file
-    KernelFile *file; // NULL for cuBLAS
-    Gemm grouped;     // what it is given, if it takes groups
+    KernelKind kind;
+    const FileOptions *options;  // for a user's file. The caller may set this before opening it
+    char *given;                 // as on the command line
+    char *name;                  // "11_double_buffer", or the name of the user's file
+    KernelFile *file;            // NULL for cuBLAS
+    const KernelFile *declaring; // the file whose types and layout it takes, or NULL
+    Gemm grouped;                // what it is given, if it takes groups
     Configuration configuration;
     int stage;
     SchedulerChoice scheduler; // this and `only_walks` serve to measure a group's scheduling
@@ -35,27 +47,24 @@ Status kernel_ladder(json_t **names, Error *error);
 Status kernel_open(const char *given, Kernel *kernel, Error *error);
 void kernel_close(Kernel *kernel);
 
+KernelKind kernel_kind_of(const KernelFile *file);
+
 static inline bool kernel_has_planner(const Kernel *kernel)
 {
-    return kernel->file != NULL && kernel->file->planner != NULL;
+    return kernel->kind == KERNEL_PLANNER || kernel->kind == KERNEL_GROUP_PLANNER;
 }
 
 static inline bool kernel_takes_groups(const Kernel *kernel)
 {
-    return kernel_has_planner(kernel) && kernel->file->planner->takes_groups;
+    return kernel->kind == KERNEL_GROUP_PLANNER;
 }
 
-// What the kernel computes when a command asks for that problem.
-static inline Gemm kernel_gemm(const Kernel *kernel, const Gemm *gemm)
-{
-    return kernel->grouped.group != NULL && gemm->group == NULL ? kernel->grouped : *gemm;
-}
+// What the kernel computes when a command asks for that: its group, or in the types and the layout
+// that it declares.
+Gemm kernel_gemm(const Kernel *kernel, const Gemm *gemm);
 
-// Whether it takes transposes, padding and any alignment.
-static inline bool kernel_takes_layouts(const Kernel *kernel)
-{
-    return kernel->file == NULL || kernel->file->planner != NULL;
-}
+// Refuses types, a layout or a factor that the kernel does not take, or has no way to know of.
+Status kernel_check_gemm(const Kernel *kernel, const Gemm *gemm, Error *error);
 
 // Refuses cuBLAS, and a stage that rests on units which the CPU executor does not have.
 Status kernel_check_on_cpu(const Kernel *kernel, Error *error);

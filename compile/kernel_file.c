@@ -1,9 +1,11 @@
 #include "compile/kernel_file.h"
 
+#include "compile/directives.h"
+#include "compile/discovery.h"
 #include "core/files.h"
 #include "core/text.h"
 
-#include <inttypes.h>
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -11,276 +13,7 @@
 static const char BLANKS[] = " \t";
 static const char MARKER[] = "gemmlab";
 
-typedef struct {
-    KernelFile *file;
-    Directive *directive;
-    char *at;
-    Error *error;
-} Reader;
-
-static void skip_blanks(Reader *reader)
-{
-    reader->at += strspn(reader->at, BLANKS);
-}
-
-static bool accept(Reader *reader, const char *word)
-{
-    skip_blanks(reader);
-    const bool found = text_starts_with(reader->at, word);
-    reader->at += found ? strlen(word) : 0;
-    return found;
-}
-
-static bool read_integer(Reader *reader, int64_t *value)
-{
-    skip_blanks(reader);
-    const int length = (int)strcspn(reader->at, " \t,;");
-    AUTO_FREE char *word = text_format("%.*s", length, reader->at);
-    if (!text_to_integer(word, INT32_MIN, INT32_MAX, value)) {
-        return false;
-    }
-    reader->at += length;
-    return true;
-}
-
-static Status read_expression(Reader *reader)
-{
-    const char *end = reader->at;
-    const Scope scope = {reader->file->symbols, reader->file->symbol_count};
-    TRY(expression_scan(&end, scope, &reader->directive->needs_shape, reader->error));
-    reader->at += end - reader->at;
-    return STATUS_OK;
-}
-
-// Fills in the next symbol's name. It joins the scope only once its line has been read.
-static Status read_new_name(Reader *reader)
-{
-    KernelFile *file = reader->file;
-    skip_blanks(reader);
-    const size_t length = expression_name_length(reader->at);
-    if (length == 0 || length >= SYMBOL_NAME_SIZE) {
-        return FAIL(reader->error, STATUS_REFUSED, "expected a name of 1 to %d characters",
-                    SYMBOL_NAME_SIZE - 1);
-    }
-    char *name = file->symbols[file->symbol_count].name;
-    text_copy(name, length + 1, reader->at);
-    bool taken = text_equal(name, "ceil_div") || text_equal(name, "min") || text_equal(name, "max");
-    for (size_t i = 0; i < file->symbol_count; i++) {
-        taken |= text_equal(file->symbols[i].name, name);
-    }
-    if (taken) {
-        return FAIL(reader->error, STATUS_REFUSED, "the name %s is already in use", name);
-    }
-    reader->at += length;
-    reader->directive->symbol = file->symbol_count;
-    return STATUS_OK;
-}
-
-static Status read_reason(Reader *reader)
-{
-    char *closing = accept(reader, "\"") ? strrchr(reader->at, '"') : NULL;
-    if (closing == NULL) {
-        return FAIL(reader->error, STATUS_REFUSED, "expected a reason between straight quotes");
-    }
-    *closing = '\0';
-    reader->directive->reason = reader->at;
-    reader->at = closing + 1;
-    return STATUS_OK;
-}
-
-static Status read_param(Reader *reader)
-{
-    Directive *param = reader->directive;
-    TRY(read_new_name(reader));
-    Symbol *symbol = &reader->file->symbols[reader->file->symbol_count++];
-    if (!read_integer(reader, &symbol->value) || !accept(reader, "in")) {
-        return FAIL(reader->error, STATUS_REFUSED, "expected a whole number and then 'in'");
-    }
-    for (int64_t choice = 0; read_integer(reader, &choice); accept(reader, ",")) {
-        if (param->choice_count == KERNEL_FILE_MAX_CHOICES) {
-            return FAIL(reader->error, STATUS_REFUSED, "a param may list at most %d values",
-                        KERNEL_FILE_MAX_CHOICES);
-        }
-        if (kernel_file_allows(param, choice)) {
-            return FAIL(reader->error, STATUS_REFUSED, "%" PRId64 " is listed twice", choice);
-        }
-        param->choices[param->choice_count++] = choice;
-    }
-    if (!kernel_file_allows(param, symbol->value)) {
-        return FAIL(reader->error, STATUS_REFUSED,
-                    "the default, %" PRId64 ", is not among the listed values", symbol->value);
-    }
-    return STATUS_OK;
-}
-
-static Status read_let(Reader *reader)
-{
-    TRY(read_new_name(reader));
-    if (!accept(reader, "=")) {
-        return FAIL(reader->error, STATUS_REFUSED, "expected '=' after the name");
-    }
-    reader->directive->text = reader->at;
-    TRY(read_expression(reader));
-    reader->file->symbols[reader->file->symbol_count++].needs_shape =
-        reader->directive->needs_shape;
-    return STATUS_OK;
-}
-
-static Status read_require(Reader *reader)
-{
-    TRY(read_expression(reader));
-    return read_reason(reader);
-}
-
-static Status read_extents(Reader *reader)
-{
-    int extents = 0;
-    do {
-        TRY(read_expression(reader));
-    } while (++extents < 3 && accept(reader, ","));
-    return STATUS_OK;
-}
-
-static Status read_entry(Reader *reader)
-{
-    if (expression_name_length(reader->at) == 0) {
-        return FAIL(reader->error, STATUS_REFUSED, "expected the kernel's name");
-    }
-    reader->at += strlen(reader->at);
-    return STATUS_OK;
-}
-
-static Status read_needs(Reader *reader)
-{
-    const size_t digits = accept(reader, "sm_") ? strspn(reader->at, "0123456789") : 0;
-    if (digits == 0 || digits > 3) {
-        return FAIL(reader->error, STATUS_REFUSED, "expected a target such as sm_80");
-    }
-    reader->directive->sm = (int)strtol(reader->at, &reader->at, 10);
-    reader->directive->is_specific = accept(reader, "a");
-    return read_reason(reader);
-}
-
-static Status read_planner(Reader *reader)
-{
-    AUTO_FREE char *names = NULL;
-    for (const Planner *const *planner = PLANNERS; *planner != NULL; planner++) {
-        if (accept(reader, (*planner)->name)) {
-            reader->file->planner = *planner;
-            return STATUS_OK;
-        }
-        text_join(&names, ", ", "%s", (*planner)->name);
-    }
-    return FAIL(reader->error, STATUS_REFUSED, "expected one of the built-in planners: %s", names);
-}
-
-static Status read_distinct(Reader *reader)
-{
-    const KernelFile *file = reader->file;
-    do {
-        skip_blanks(reader);
-        const size_t length = expression_name_length(reader->at);
-        AUTO_FREE char *name = text_format("%.*s", (int)length, reader->at);
-        size_t symbol = KERNEL_FILE_SHAPE_SYMBOLS;
-        while (symbol < file->symbol_count && !text_equal(file->symbols[symbol].name, name)) {
-            symbol++;
-        }
-        if (symbol == file->symbol_count || file->symbols[symbol].needs_shape) {
-            return FAIL(reader->error, STATUS_REFUSED,
-                        "expected an earlier param, or a let that needs no shape, at '%.24s'",
-                        reader->at);
-        }
-        reader->directive->names[symbol] = true;
-        reader->at += length;
-    } while (accept(reader, ",") || *reader->at != '\0');
-    return STATUS_OK;
-}
-
-static const struct {
-    const char *keyword;
-    Status (*read)(Reader *reader);
-    bool repeats;
-    const char *example;
-} GRAMMAR[] = {
-    [DIRECTIVE_PARAM] = {"param", read_param, true, "TILE 16 in 8 16 32"},
-    [DIRECTIVE_LET] = {"let", read_let, true, "THREADS = TILE * TILE"},
-    [DIRECTIVE_REQUIRE] = {"require", read_require, true, "TILE <= 32 \"the reason\""},
-    [DIRECTIVE_BLOCK] = {"block", read_extents, false, "16, 16"},
-    [DIRECTIVE_GRID] = {"grid", read_extents, false, "ceil_div(N, 16), ceil_div(M, 16)"},
-    [DIRECTIVE_SHARED] = {"shared", read_expression, false, "2 * TILE * TILE * 4"},
-    [DIRECTIVE_ENTRY] = {"entry", read_entry, false, "sgemm<TILE>"},
-    [DIRECTIVE_NEEDS] = {"needs", read_needs, false, "sm_80 \"cp.async\""},
-    [DIRECTIVE_PLANNER] = {"planner", read_planner, false, "real_shapes"},
-    [DIRECTIVE_DISTINCT] = {"distinct", read_distinct, false, "TILE THREADS"},
-};
-
-// Cuts off a trailing comment or semicolon, and refuses what a word processor puts in.
-static Status tidy(char *text, Error *error)
-{
-    bool quoted = false;
-    for (char *at = text; *at != '\0'; at++) {
-        quoted ^= *at == '"';
-        if (!quoted && (text_starts_with(at, "//") || text_starts_with(at, "/*") ||
-                        (*at == ';' && at[1 + strspn(at + 1, BLANKS)] == '\0'))) {
-            *at = '\0';
-            break;
-        }
-        if (!quoted && (unsigned char)*at >= 0x80) {
-            return FAIL(error, STATUS_REFUSED,
-                        "the directive holds a character that is not ASCII, such as a curly quote "
-                        "or a no-break space: retype the line");
-        }
-    }
-    return STATUS_OK;
-}
-
-static Status read_arguments(Reader *reader)
-{
-    skip_blanks(reader);
-    reader->directive->text = reader->at;
-    TRY(GRAMMAR[reader->directive->kind].read(reader));
-    skip_blanks(reader);
-    if (*reader->at != '\0') {
-        return FAIL(reader->error, STATUS_REFUSED, "unexpected '%.24s'", reader->at);
-    }
-    return STATUS_OK;
-}
-
-static Status read_directive(KernelFile *file, char *text, int line, Error *error)
-{
-    TRY(tidy(text, error));
-    text = text_trim(text);
-    const size_t length = expression_name_length(text);
-    size_t kind = 0;
-    while (kind < COUNT(GRAMMAR) && (strlen(GRAMMAR[kind].keyword) != length ||
-                                     strncasecmp(text, GRAMMAR[kind].keyword, length) != 0)) {
-        kind++;
-    }
-    if (kind == COUNT(GRAMMAR)) {
-        return FAIL(error, STATUS_REFUSED,
-                    "unknown directive '%.24s': use param, let, require, block, grid, shared, "
-                    "entry, needs, planner or distinct",
-                    text);
-    }
-    const Directive *earlier = kernel_file_find(file, (DirectiveKind)kind);
-    if (earlier != NULL && !GRAMMAR[kind].repeats) {
-        return FAIL(error, STATUS_REFUSED, "line %d already has a '%s' directive", earlier->line,
-                    GRAMMAR[kind].keyword);
-    }
-    if (file->directive_count == KERNEL_FILE_MAX_DIRECTIVES) {
-        return FAIL(error, STATUS_REFUSED, "a file may have at most %d directives",
-                    KERNEL_FILE_MAX_DIRECTIVES);
-    }
-    Directive *directive = &file->directives[file->directive_count++];
-    *directive = (Directive){.kind = (DirectiveKind)kind, .line = line};
-    if (read_arguments(&(Reader){file, directive, text + length, error}) != STATUS_OK) {
-        return FAIL(error, STATUS_REFUSED, "%s\n  example: // gemmlab: %s %s", error->message,
-                    GRAMMAR[kind].keyword, GRAMMAR[kind].example);
-    }
-    return STATUS_OK;
-}
-
-// What follows "// gemmlab:" on a line, or NULL. Spacing and letter case are free, and bytes beyond
+// What follows "// gemmlab" on a line, or NULL. Spacing and letter case are free, and bytes beyond
 // ASCII count as spacing, so that a no-break space cannot hide a directive.
 static char *directive_text(char *line)
 {
@@ -292,8 +25,7 @@ static char *directive_text(char *line)
         return NULL;
     }
     line += strlen(MARKER);
-    line += strspn(line, BLANKS);
-    return *line == ':' ? line + 1 : NULL;
+    return line + strspn(line, BLANKS);
 }
 
 static char *normalize(const char *text)
@@ -308,28 +40,155 @@ static char *normalize(const char *text)
     return source;
 }
 
-static Status check_launch(const KernelFile *file, Error *error)
+static Status check_planned(const KernelFile *file, Error *error)
 {
-    for (size_t i = 0; i < file->directive_count && file->planner != NULL; i++) {
+    for (size_t i = 0; i < file->directive_count; i++) {
         const Directive *directive = &file->directives[i];
         if (directive->kind != DIRECTIVE_PARAM && directive->kind != DIRECTIVE_NEEDS &&
-            directive->kind != DIRECTIVE_PLANNER) {
+            directive->kind != DIRECTIVE_PLANNER &&
+            (directive->kind != DIRECTIVE_LAYOUT || directive->line > 0)) {
+            AUTO_FREE char *place = directive->line > 0 ? text_format(":%d", directive->line)
+                                                        : text_format(", %s", directive->origin);
             return FAIL(error, STATUS_REFUSED,
-                        "%s:%d: the planner chooses the launches, so '%s' has no place here",
-                        file->path, directive->line, GRAMMAR[directive->kind].keyword);
+                        "%s%s: the planner chooses the launches, so '%s' has no place here",
+                        file->path, place, directives_keyword(directive->kind));
         }
-    }
-    if (file->planner == NULL && (kernel_file_find(file, DIRECTIVE_BLOCK) == NULL ||
-                                  kernel_file_find(file, DIRECTIVE_GRID) == NULL)) {
-        return FAIL(error, STATUS_REFUSED,
-                    "%s does not say how to launch its kernel. It needs two lines like these:\n"
-                    "  // gemmlab: block %s\n  // gemmlab: grid %s",
-                    file->path, GRAMMAR[DIRECTIVE_BLOCK].example, GRAMMAR[DIRECTIVE_GRID].example);
     }
     return STATUS_OK;
 }
 
-Status kernel_file_parse(const char *path, const char *text, KernelFile **file, Error *error)
+// --call stands in for the file's own way of launching. A `call` line contradicts it.
+static Status check_call(const KernelFile *file, Error *error)
+{
+    static const DirectiveKind OF_A_LAUNCH[] = {DIRECTIVE_BLOCK, DIRECTIVE_GRID, DIRECTIVE_SHARED,
+                                                DIRECTIVE_ENTRY};
+    for (size_t i = 0; i < COUNT(OF_A_LAUNCH) && kernel_file_find(file, DIRECTIVE_CALL)->line > 0 &&
+                       file->options.call == NULL;
+         i++) {
+        const Directive *directive = kernel_file_find(file, OF_A_LAUNCH[i]);
+        if (directive != NULL) {
+            return FAIL(error, STATUS_REFUSED,
+                        "%s:%d: the call makes the launches, so '%s' has no place here", file->path,
+                        directive->line, directives_keyword(directive->kind));
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status check_launch(const KernelFile *file, Error *error)
+{
+    if (file->planner == NULL && file->call != NULL) {
+        return check_call(file, error);
+    }
+    if (file->planner == NULL && (kernel_file_find(file, DIRECTIVE_BLOCK) == NULL ||
+                                  kernel_file_find(file, DIRECTIVE_GRID) == NULL)) {
+        return FAIL(
+            error, STATUS_REFUSED,
+            "%s does not say how to launch its kernel. It needs two lines like these:\n"
+            "  // gemmlab: block 16, 16\n  // gemmlab: grid ceil_div(N, 16), ceil_div(M, 16)",
+            file->path);
+    }
+    if (file->options.other_sources.count > 0) {
+        return FAIL(error, STATUS_REFUSED, "--with adds host code to link, so it needs a --call");
+    }
+    return file->planner != NULL ? check_planned(file, error) : STATUS_OK;
+}
+
+static Status read_line(KernelFile *file, char *words, int line, Error *error)
+{
+    char *marked = directive_text(words);
+    if (marked != NULL && *marked == ':') {
+        return directives_read(file, marked + 1, line, error);
+    }
+    if (strstr(words, "/* gemmlab:") != NULL || strstr(words, "/*gemmlab:") != NULL) {
+        return FAIL(error, STATUS_REFUSED, "a directive is a line of its own that starts with //");
+    }
+    // A remark about gemmlab may start with a keyword too, but does not go on as a directive does.
+    if (marked != NULL && directives_start_with_keyword(marked)) {
+        AUTO_FREE KernelFile *trial = memory_zeroed(1, sizeof *trial);
+        *trial = *file;
+        const bool is_code = strncasecmp(marked, "call", strlen("call")) == 0 ||
+                             strncasecmp(marked, "entry", strlen("entry")) == 0;
+        const bool has_words =
+            strpbrk(marked, "(<") == NULL && strchr(marked, ' ') != strrchr(marked, ' ');
+        if (!(is_code && has_words) && directives_read(trial, marked, line, error) == STATUS_OK) {
+            return FAIL(error, STATUS_REFUSED, "a directive needs a colon: // gemmlab: %.24s",
+                        marked);
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status add_option(KernelFile *file, DirectiveKind kind, const char *value, Error *error)
+{
+    if (value == NULL) {
+        return STATUS_OK;
+    }
+    if (file->option_count == COUNT(file->option_texts)) {
+        return FAIL(error, STATUS_REFUSED, "give at most %zu directives", file->option_count);
+    }
+    char *text = text_format("%s %s", directives_keyword(kind), value);
+    file->option_texts[file->option_count++] = text;
+    const Status status = directives_read(file, text, 0, error);
+    if (status != STATUS_OK) {
+        error_prefix(error, "--%s", directives_keyword(kind));
+    }
+    return status;
+}
+
+static Status add_options(KernelFile *file, DirectiveKind kind, const Words *values, Error *error)
+{
+    for (size_t i = 0; i < values->count; i++) {
+        TRY(add_option(file, kind, values->items[i], error));
+    }
+    return STATUS_OK;
+}
+
+static bool says_how_to_launch(const KernelFile *file)
+{
+    return file->call != NULL || file->planner != NULL ||
+           kernel_file_find(file, DIRECTIVE_BLOCK) != NULL ||
+           kernel_file_find(file, DIRECTIVE_GRID) != NULL;
+}
+
+static Status discover_call(KernelFile *file, Error *error)
+{
+    AUTO(discovery_free) Discovery found;
+    discovery_make(file->path, file->source, &found);
+    if (found.call == NULL) {
+        return FAIL(error, STATUS_REFUSED,
+                    "%s does not say how to launch its kernel: give --call.\n%s", file->path,
+                    text_trim(found.listing));
+    }
+    file->has_found_call = true;
+    TRY(add_option(file, DIRECTIVE_CALL, found.call, error));
+    return kernel_file_find(file, DIRECTIVE_TYPES) == NULL
+               ? add_option(file, DIRECTIVE_TYPES, found.types, error)
+               : STATUS_OK;
+}
+
+static Status read_source(const char *path, char **source, Error *error)
+{
+    AUTO_FREE char *text = NULL;
+    size_t size = 0;
+    TRY(files_read(path, KERNEL_FILE_MAX_BYTES, &text, &size, error));
+    if (text_starts_with(text, ELFMAG) || text_ends_with(path, ".ptx") ||
+        text_ends_with(path, ".fatbin") || text_ends_with(path, ".a")) {
+        return FAIL(error, STATUS_REFUSED,
+                    "%s is compiled code, and gemmlab takes CUDA C++ source: give the .cu file",
+                    path);
+    }
+    if (strlen(text) != size) {
+        return FAIL(error, STATUS_REFUSED,
+                    "%s holds zero bytes, so it is UTF-16 or not text at all: save it as UTF-8",
+                    path);
+    }
+    *source = normalize(text);
+    return STATUS_OK;
+}
+
+Status kernel_file_parse(const char *path, const char *text, const FileOptions *options,
+                         KernelFile **file, Error *error)
 {
     KernelFile *parsed = *file = memory_zeroed(1, sizeof(KernelFile));
     parsed->path = text_format("%s", path);
@@ -339,64 +198,76 @@ Status kernel_file_parse(const char *path, const char *text, KernelFile **file, 
     parsed->symbols[1] = (Symbol){"N", 0, true};
     parsed->symbols[2] = (Symbol){"K", 0, true};
     parsed->symbol_count = KERNEL_FILE_SHAPE_SYMBOLS;
+    parsed->options = options != NULL ? *options : (FileOptions){0};
+    options = &parsed->options;
 
+    // The file's directives may use the parameters, and the rules may use the file's names.
+    TRY(add_options(parsed, DIRECTIVE_PARAM, &options->params, error));
     char *rest = parsed->lines;
     for (int line = 1; rest != NULL; line++) {
-        char *words = strsep(&rest, "\n");
-        char *directive = directive_text(words);
-        if (directive == NULL &&
-            (strstr(words, "/* gemmlab:") != NULL || strstr(words, "/*gemmlab:") != NULL)) {
-            return FAIL(error, STATUS_REFUSED,
-                        "%s:%d: a directive is a line of its own that starts with //", path, line);
-        }
-        if (directive != NULL && read_directive(parsed, directive, line, error) != STATUS_OK) {
+        if (read_line(parsed, strsep(&rest, "\n"), line, error) != STATUS_OK) {
             error_prefix(error, "%s:%d", path, line);
             return STATUS_REFUSED;
         }
     }
+    TRY(add_options(parsed, DIRECTIVE_REQUIRE, &options->rules, error));
+    TRY(add_option(parsed, DIRECTIVE_CALL, options->call, error));
+    TRY(add_option(parsed, DIRECTIVE_TYPES, options->types, error));
+    TRY(add_option(parsed, DIRECTIVE_LAYOUT, options->layout, error));
+    for (size_t i = 0; i < options->other_sources.count; i++) {
+        TRY(read_source(options->other_sources.items[i], &parsed->other_sources[i], error));
+    }
+    TRY(says_how_to_launch(parsed) ? STATUS_OK : discover_call(parsed, error));
     return check_launch(parsed, error);
 }
 
-Status kernel_file_read(const char *path, KernelFile **file, Error *error)
+Status kernel_file_read(const char *path, const FileOptions *options, KernelFile **file,
+                        Error *error)
 {
-    AUTO_FREE char *text = NULL;
-    size_t size = 0;
-    TRY(files_read(path, KERNEL_FILE_MAX_BYTES, &text, &size, error));
-    if (strlen(text) != size) {
-        return FAIL(error, STATUS_REFUSED,
-                    "%s holds zero bytes, so it is UTF-16 or not text at all: save it as UTF-8",
-                    path);
-    }
-    return kernel_file_parse(path, text, file, error);
+    AUTO_FREE char *source = NULL;
+    TRY(read_source(path, &source, error));
+    return kernel_file_parse(path, source, options, file, error);
 }
 
 void kernel_file_free(KernelFile **file)
 {
-    if (*file != NULL) {
-        free((*file)->path);
-        free((*file)->source);
-        free((*file)->lines);
-        free(*file);
-        *file = NULL;
+    if (*file == NULL) {
+        return;
     }
+    for (size_t i = 0; i < COUNT((*file)->other_sources); i++) {
+        free((*file)->other_sources[i]);
+    }
+    for (size_t i = 0; i < (*file)->option_count; i++) {
+        free((*file)->option_texts[i]);
+    }
+    free((*file)->path);
+    free((*file)->source);
+    free((*file)->lines);
+    free(*file);
+    *file = NULL;
 }
 
-const Directive *kernel_file_find(const KernelFile *file, DirectiveKind kind)
+// The length of the comment or string at `code`, or 0.
+static size_t prose_length(const char *code)
 {
-    for (size_t i = 0; i < file->directive_count; i++) {
-        if (file->directives[i].kind == kind) {
-            return &file->directives[i];
-        }
-    }
-    return NULL;
+    const char *end = text_starts_with(code, "//")   ? strchrnul(code, '\n')
+                      : text_starts_with(code, "/*") ? strstr(code + 2, "*/")
+                      : *code == '"'                 ? strchr(code + 1, '"')
+                                                     : NULL;
+    return end != NULL ? (size_t)(end - code) + (*end != '\0') : 0;
 }
 
-bool kernel_file_allows(const Directive *param, int64_t value)
+bool kernel_file_uses(const KernelFile *file, const char *name)
 {
-    for (size_t i = 0; i < param->choice_count; i++) {
-        if (param->choices[i] == value) {
+    if (file->call == NULL) {
+        return file->planner != NULL || !text_starts_with(name, "ld");
+    }
+    for (const char *at = file->call; *at != '\0';) {
+        const size_t length = expression_name_length(at);
+        if (length == strlen(name) && text_starts_with(at, name)) {
             return true;
         }
+        at += length > 0 ? length : prose_length(at) > 0 ? prose_length(at) : 1;
     }
     return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/expression.h"
+#include "compile/file_options.h"
 #include "planning/planners.h"
 
 enum {
@@ -23,11 +24,15 @@ typedef enum {
     DIRECTIVE_NEEDS,
     DIRECTIVE_PLANNER,
     DIRECTIVE_DISTINCT,
+    DIRECTIVE_CALL,
+    DIRECTIVE_TYPES,
+    DIRECTIVE_LAYOUT,
 } DirectiveKind;
 
 typedef struct {
     DirectiveKind kind;
-    int line;
+    int line;           // 0 if it is from the command line
+    char origin[16];    // "line 5" or "--param"
     const char *text;   // its expressions, or the entry's name
     const char *reason; // of require and needs
     bool needs_shape;
@@ -47,18 +52,34 @@ typedef struct {
     size_t directive_count;
     Symbol symbols[KERNEL_FILE_MAX_SYMBOLS]; // parameters hold their defaults
     size_t symbol_count;
-    const Planner *planner; // or NULL, if `block` and `grid` give its launch
+    // With neither of these two, `block` and `grid` give its launch.
+    const Planner *planner;
+    const char *call;
+    bool has_found_call; // nobody gave it: it is the file's only launcher that fits
+    Types types;
+    Layout layout;
+
+    FileOptions options;
+    char *other_sources[FILE_OPTIONS_MOST_WORDS];   // the texts of the files of --with
+    char *option_texts[KERNEL_FILE_MAX_DIRECTIVES]; // that directives point into
+    size_t option_count;
 } KernelFile;
 
-// `*file` is to be freed whether or not these succeed.
-Status kernel_file_read(const char *path, KernelFile **file, Error *error);
-Status kernel_file_parse(const char *path, const char *text, KernelFile **file, Error *error);
+// `options` may be NULL, and its texts must outlive the file. `*file` is to be freed whether or not
+// these succeed.
+Status kernel_file_read(const char *path, const FileOptions *options, KernelFile **file,
+                        Error *error);
+Status kernel_file_parse(const char *path, const char *text, const FileOptions *options,
+                         KernelFile **file, Error *error);
 void kernel_file_free(KernelFile **file);
 
 // The first directive of a kind, or NULL.
 const Directive *kernel_file_find(const KernelFile *file, DirectiveKind kind);
 
 bool kernel_file_allows(const Directive *param, int64_t value);
+
+// Whether the kernel can know of `alpha`, `lda` or the like: a call must name it.
+bool kernel_file_uses(const KernelFile *file, const char *name);
 
 // The n-th paragraph of the comment that opens the file, on one line.
 char *kernel_file_paragraph(const KernelFile *file, int index);

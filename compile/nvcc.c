@@ -7,6 +7,7 @@
 #include "core/text.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,12 +43,13 @@ Status nvcc_version(const char **version, Error *error)
     return status;
 }
 
-char *nvcc_flags(Target target)
+char *nvcc_flags(Target target, bool with_host_code)
 {
-    return text_format(target.is_specific
-                           ? "-cubin -lineinfo -std=c++17 -gencode=arch=compute_%1$da,code=sm_%1$da"
-                           : "-cubin -lineinfo -std=c++17 -arch=sm_%1$d",
-                       target.sm);
+    return text_format(
+        target.is_specific ? "%1$s -lineinfo -std=c++17 -gencode=arch=compute_%2$da,code=sm_%2$da"
+        : with_host_code   ? "%1$s -lineinfo -std=c++17 -gencode=arch=compute_%2$d,code=sm_%2$d"
+                           : "%1$s -lineinfo -std=c++17 -arch=sm_%2$d",
+        with_host_code ? "-O3 --expt-relaxed-constexpr --extended-lambda" : "-cubin", target.sm);
 }
 
 // The number that follows `before` in the text up to `end`, or 0.
@@ -139,26 +141,85 @@ static json_t *read_includes(char *rule)
     return includes;
 }
 
-static Status explain_failure(const ProcessResult *run, Error *error)
+static Status run_words(const char *folder, const char *flags, ProcessResult *run, Error *error)
 {
+    // Its temporary files stay in the folder too.
+    AUTO_FREE char *words = text_format("env TMPDIR=. nvcc %s", flags);
+    AUTO_FREE const char **arguments = memory_zeroed(strlen(words), sizeof *arguments);
+    size_t count = 0;
+    for (char *rest = words; rest != NULL;) {
+        arguments[count++] = strsep(&rest, " ");
+    }
+    return process_run(&(Process){.arguments = arguments, .folder = folder}, run, error);
+}
+
+// Quoted source lines are indented, and can say anything.
+static bool tells_of_shortage(const char *line)
+{
+    static const char *const SIGNS[] = {
+        "No space left on device", "Disk quota exceeded", "File size limit exceeded",
+        "out of memory",           "Out of memory",       "memory exhausted",
+        "Cannot allocate memory",  "allocation failure",  "Killed",
+        "due to signal 9 ",        "due to signal 15",    "nvcc fatal"};
+    bool found = false;
+    for (size_t i = 0; i < COUNT(SIGNS); i++) {
+        found |= strstr(line, SIGNS[i]) != NULL;
+    }
+    return found && *line != ' ' && strstr(line, "#error") == NULL;
+}
+
+// If nvcc cannot compile an empty kernel either, the source is not to blame.
+static bool compiles_anything(const char *folder)
+{
+    static atomic_bool has_worked;
+    AUTO_FREE char *path = text_format("%s/empty.cu", folder);
+    AUTO(process_free) ProcessResult run = {0};
+    Error ignored;
+    has_worked =
+        has_worked ||
+        (files_write(path, "__global__ void empty() {}\n", &ignored) == STATUS_OK &&
+         run_words(folder, "-cubin empty.cu", &run, &ignored) == STATUS_OK && run.exit_status == 0);
+    return has_worked;
+}
+
+static Status explain_failure(const char *folder, const ProcessResult *run, Error *error)
+{
+    enum {
+        CANNOT_RUN = 126, // and above it, the signals
+        PTXAS_REFUSES = 255
+    };
     AUTO_FREE char *log = text_format("%s%s", run->errors, run->output);
-    // These faults are the machine's, whatever the source says.
-    const bool machine = strstr(log, "No space left on device") != NULL ||
-                         strstr(log, "due to signal 9 ") != NULL ||
-                         strstr(log, "due to signal 15") != NULL ||
-                         strstr(log, "nvcc fatal") != NULL || run->exit_status >= 127;
+    bool machine = run->exit_status >= CANNOT_RUN && run->exit_status != PTXAS_REFUSES;
+    // Warnings about the rest of a user's file would bury the error.
+    const char *first_error = strstr(log, "error");
     AUTO_FREE char *quoted = text_format("%s", "");
     int lines = 0;
-    for (char *rest = log; rest != NULL && lines < MAX_QUOTED_LINES;) {
+    bool is_warning = false;
+    for (char *rest = log; rest != NULL;) {
         const char *line = strsep(&rest, "\n");
-        if (*line != '\0' && !text_starts_with(line, "ptxas info") &&
-            strstr(line, "detected in the compilation of") == NULL) {
+        machine |= tells_of_shortage(line);
+        if (*line != ' ' && *line != '\0') {
+            is_warning = first_error != NULL &&
+                         (strstr(line, "): warning") != NULL || text_starts_with(line, "Remark:"));
+        }
+        if (*line != '\0' && !is_warning && !text_starts_with(line, "ptxas info") &&
+            strstr(line, "detected in the compilation of") == NULL && lines++ < MAX_QUOTED_LINES) {
             text_append(&quoted, "\n  %s", line);
-            lines++;
         }
     }
+    machine = machine || !compiles_anything(folder);
     return FAIL(error, machine ? STATUS_MACHINE : STATUS_REFUSED, "%s:%s",
                 machine ? "nvcc cannot work here" : "it does not compile", quoted);
+}
+
+Status nvcc_run(const char *folder, const char *flags, char **log, Error *error)
+{
+    AUTO(process_free) ProcessResult run = {0};
+    TRY(run_words(folder, flags, &run, error));
+    if (log != NULL) {
+        *log = text_format("%s", run.errors);
+    }
+    return run.exit_status == 0 ? STATUS_OK : explain_failure(folder, &run, error);
 }
 
 static Status read_output(const char *folder, const char *name, char **text, Error *error)
@@ -167,25 +228,15 @@ static Status read_output(const char *folder, const char *name, char **text, Err
     return files_read(path, MAX_OUTPUT_BYTES, text, NULL, error);
 }
 
-Status nvcc_compile(const char *folder, Target target, json_t **summary, Error *error)
+Status nvcc_compile(const char *folder, const char *flags, bool with_host_code, json_t **summary,
+                    Error *error)
 {
-    // nvcc hands paths to a shell, so every path that it sees is one of ours. That goes for its
-    // temporary files too.
-    AUTO_FREE char *flags = nvcc_flags(target);
-    AUTO_FREE char *words =
-        text_format("env TMPDIR=. nvcc %s -Xptxas -v --keep -MMD -MF main.d -I " NVCC_SOURCE_LINK
-                    " -I " NVCC_KERNELS_LINK " -isystem " NVCC_CUBLAS_LINK " main.cu -o main.cubin",
-                    flags);
-    const char *arguments[32] = {0};
-    char *rest = words;
-    for (size_t i = 0; i + 1 < COUNT(arguments); i++) {
-        arguments[i] = strsep(&rest, " ");
-    }
-    AUTO(process_free) ProcessResult run = {0};
-    TRY(process_run(&(Process){.arguments = arguments, .folder = folder}, &run, error));
-    if (run.exit_status != 0) {
-        return explain_failure(&run, error);
-    }
+    AUTO_FREE char *all_flags = text_format(
+        "%s -Xptxas -v --keep -MMD -MF main.d main.cu %s", flags,
+        with_host_code ? "-Xcompiler -fPIC,-ffunction-sections,-fdata-sections -c -o main.o"
+                       : "-o main.cubin");
+    AUTO_FREE char *log = NULL;
+    TRY(nvcc_run(folder, all_flags, &log, error));
 
     AUTO_FREE char *ptx = NULL;
     AUTO_FREE char *rule = NULL;
@@ -193,7 +244,7 @@ Status nvcc_compile(const char *folder, Target target, json_t **summary, Error *
     TRY(read_output(folder, "main.d", &rule, error));
     json_t *kernels = json_object();
     *summary = json_pack("{s:o, s:o}", "includes", read_includes(rule), "kernels", kernels);
-    read_resources(run.errors, kernels);
+    read_resources(log, kernels);
     const char *name = NULL;
     json_t *kernel = NULL;
     json_object_foreach(kernels, name, kernel) {

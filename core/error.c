@@ -12,6 +12,7 @@ void error_write(Error *error, const char *format, ...)
     AUTO_FREE char *message = text_vformat(format, arguments);
     va_end(arguments);
     TEXT_COPY(error->message, message);
+    error->kind = ERROR_PLAIN;
 }
 
 void error_prefix(Error *error, const char *format, ...)
@@ -20,5 +21,6 @@ void error_prefix(Error *error, const char *format, ...)
     va_start(arguments, format);
     AUTO_FREE char *context = text_vformat(format, arguments);
     va_end(arguments);
-    error_write(error, "%s: %s", context, error->message);
+    AUTO_FREE char *message = text_format("%s: %s", context, error->message);
+    TEXT_COPY(error->message, message);
 }

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 // Beyond these, a right FP32 result could overflow or underflow.
 static const double SMALLEST_FACTOR = 1e-20;
@@ -55,10 +56,86 @@ Status gemm_parse_factor(const char *text, float *factor, Error *error)
     return STATUS_OK;
 }
 
+static const struct {
+    const char *name, *label;
+    const char *other_names[2];
+} TYPES[] = {
+    [TYPE_F32] = {"f32", "FP32", {"float", "float32"}},
+    [TYPE_TF32] = {"tf32", "TF32", {"tfloat32", "tensorfloat32"}},
+    [TYPE_F16] = {"f16", "FP16", {"half", "float16"}},
+    [TYPE_BF16] = {"bf16", "BF16", {"bfloat", "bfloat16"}},
+};
+
+static Status parse_type(const char *name, Type *type, Error *error)
+{
+    for (*type = 0; *type < COUNT(TYPES); ++*type) {
+        const char *const *others = TYPES[*type].other_names;
+        if (strcasecmp(name, TYPES[*type].name) == 0 || strcasecmp(name, TYPES[*type].label) == 0 ||
+            strcasecmp(name, others[0]) == 0 || strcasecmp(name, others[1]) == 0) {
+            return STATUS_OK;
+        }
+    }
+    return FAIL(error, STATUS_REFUSED,
+                "'%s' is not a type that gemmlab takes: it takes f32, tf32, f16 and bf16", name);
+}
+
+Status gemm_parse_types(const char *text, Types *types, Error *error)
+{
+    AUTO_FREE char *copy = text_format("%s", text);
+    char *rest = copy;
+    Types read = {0};
+    TRY(parse_type(text_trim(strsep(&rest, ",")), &read.in, error));
+    const Type stored = read.in == TYPE_TF32 ? TYPE_F32 : read.in;
+    read.out = stored;
+    TRY(rest != NULL ? parse_type(text_trim(strsep(&rest, ",")), &read.out, error) : STATUS_OK);
+    TRY(rest != NULL ? parse_type(text_trim(strsep(&rest, ",")), &read.sum, error) : STATUS_OK);
+    if (rest != NULL) {
+        return FAIL(
+            error, STATUS_REFUSED,
+            "'%s' has more than three types: give those of the inputs, of C and of the sums", text);
+    }
+    read.out = read.out == TYPE_TF32 && read.in == TYPE_TF32 ? TYPE_F32 : read.out;
+    // cuBLAS has no baseline for the others.
+    if ((read.out != stored && read.out != TYPE_F32) ||
+        (read.sum != stored && read.sum != TYPE_F32)) {
+        return FAIL(error, STATUS_REFUSED, "with %s inputs, C and the sums must be f32%s%s",
+                    TYPES[read.in].name, stored != TYPE_F32 ? " or " : "",
+                    stored != TYPE_F32 ? TYPES[stored].name : "");
+    }
+    *types = read;
+    return STATUS_OK;
+}
+
+Status gemm_parse_layout(const char *text, Layout *layout, Error *error)
+{
+    if (strlen(text) != 3 || strspn(text, "rcRC") != 3) {
+        return FAIL(error, STATUS_REFUSED,
+                    "'%s' is not three letters, r (row-major) or c (column-major) for each of A, B "
+                    "and C, as in rcr",
+                    text);
+    }
+    layout->transa = strchr("cC", text[MATRIX_A]) != NULL;
+    layout->transb = strchr("cC", text[MATRIX_B]) != NULL;
+    layout->transc = strchr("cC", text[MATRIX_C]) != NULL;
+    return STATUS_OK;
+}
+
+char *gemm_spell_types(Types types)
+{
+    return text_format("%s,%s,%s", TYPES[types.in].name, TYPES[types.out].name,
+                       TYPES[types.sum].name);
+}
+
+const char *gemm_type_label(Type type)
+{
+    return TYPES[type].label;
+}
+
 bool gemm_is_plain(const Gemm *gemm)
 {
     const Layout *layout = &gemm->layout;
-    return !layout->transa && !layout->transb && layout->padding == 0 && layout->offset == 0;
+    return !layout->transa && !layout->transb && !layout->transc && layout->padding == 0 &&
+           layout->offset == 0;
 }
 
 Gemm gemm_of_group(Gemm base, const Group *group)
@@ -82,7 +159,7 @@ Gemm gemm_member(const Gemm *gemm, size_t index)
 {
     const Member *member = gemm->group != NULL ? &gemm->group->members[index] : NULL;
     return member == NULL ? *gemm : (Gemm){member->m,  member->n,    member->k, gemm->alpha,
-                                           gemm->beta, gemm->layout, NULL};
+                                           gemm->beta, gemm->layout, NULL,      gemm->types};
 }
 
 int64_t gemm_member_room(const Gemm *gemm, size_t index, MatrixName matrix)
@@ -96,7 +173,8 @@ int64_t gemm_stride(const Gemm *gemm, MatrixName matrix)
 {
     const Layout *layout = &gemm->layout;
     const int64_t lengths[] = {layout->transa ? gemm->m : gemm->k,
-                               layout->transb ? gemm->k : gemm->n, gemm->n};
+                               layout->transb ? gemm->k : gemm->n,
+                               layout->transc ? gemm->m : gemm->n};
     return (lengths[matrix] > 0 ? lengths[matrix] : 1) + layout->padding;
 }
 
@@ -112,7 +190,7 @@ int64_t gemm_span(const Gemm *gemm, MatrixName matrix)
     }
     const Layout *layout = &gemm->layout;
     const int64_t rows[] = {layout->transa ? gemm->k : gemm->m, layout->transb ? gemm->n : gemm->k,
-                            gemm->m};
+                            layout->transc ? gemm->n : gemm->m};
     return gemm_elements(gemm, matrix) == 0
                ? 0
                : rows[matrix] * gemm_stride(gemm, matrix) - layout->padding;
@@ -141,9 +219,9 @@ double gemm_flops(const Gemm *gemm)
 
 double gemm_bytes(const Gemm *gemm)
 {
-    return (gemm_elements(gemm, MATRIX_A) + gemm_elements(gemm, MATRIX_B) +
-            gemm_elements(gemm, MATRIX_C)) *
-           sizeof(float);
+    return (gemm_elements(gemm, MATRIX_A) + gemm_elements(gemm, MATRIX_B)) *
+               type_bytes(gemm->types.in) +
+           gemm_elements(gemm, MATRIX_C) * type_bytes(gemm->types.out);
 }
 
 // `before` and `after` stand round the name of each thing that is not at its default.
@@ -153,7 +231,13 @@ static char *spell(const Gemm *gemm, const char *before, const char *after)
     char *text = gemm->group != NULL
                      ? text_format("group%s%s", *after != '\0' ? after : before, gemm->group->name)
                      : text_format("%" PRId64 "x%" PRId64 "x%" PRId64, gemm->m, gemm->n, gemm->k);
-    if (layout->transa || layout->transb) {
+    if (!gemm_is_fp32(gemm)) {
+        AUTO_FREE char *types = gemm_spell_types(gemm->types);
+        text_append(&text, "%s%s", before, types);
+    }
+    if (layout->transc) {
+        text_append(&text, "%s%c%cc", before, "rc"[layout->transa], "rc"[layout->transb]);
+    } else if (layout->transa || layout->transb) {
         text_append(&text, "%s%c%c", before, "NT"[layout->transa], "NT"[layout->transb]);
     }
     const struct {
@@ -198,6 +282,13 @@ json_t *gemm_to_json(const Gemm *gemm)
         field_set_number(json, "pad", (double)gemm->layout.padding);
         field_set_number(json, "offset", (double)gemm->layout.offset);
     }
+    if (gemm->layout.transc) {
+        field_set_text(json, "transc", "T");
+    }
+    if (!gemm_is_fp32(gemm)) {
+        AUTO_FREE char *types = gemm_spell_types(gemm->types);
+        field_set_text(json, "types", types);
+    }
     if (gemm->group != NULL) {
         json_object_set_new(json, "group", group_to_json(gemm->group));
     }
@@ -212,7 +303,10 @@ static int64_t read_up_to(const json_t *json, const char *key, double most)
 
 Gemm gemm_from_json(const json_t *json)
 {
+    Types types = {0};
+    gemm_parse_types(field_text(json, "types"), &types, &(Error){0}); // absent for FP32
     return (Gemm){
+        .types = types,
         .m = (int64_t)field_number(json, "m"),
         .n = (int64_t)field_number(json, "n"),
         .k = (int64_t)field_number(json, "k"),
@@ -221,7 +315,8 @@ Gemm gemm_from_json(const json_t *json)
         .layout = {text_equal(field_text(json, "transa"), "T"),
                    text_equal(field_text(json, "transb"), "T"),
                    read_up_to(json, "pad", GEMM_MAX_PADDING),
-                   read_up_to(json, "offset", GEMM_MAX_OFFSET)},
+                   read_up_to(json, "offset", GEMM_MAX_OFFSET),
+                   text_equal(field_text(json, "transc"), "T")},
         .group = group_from_json(json_object_get(json, "group")),
     };
 }

@@ -1,8 +1,10 @@
-// What a kernel is asked to compute: C = alpha * A * B + beta * C, on row-major matrices.
+// What a kernel is asked to compute: C = alpha * A * B + beta * C, with its shape, types and
+// layout.
 #pragma once
 
 #include "core/error.h"
 #include "core/group.h"
+#include "core/types.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -17,11 +19,12 @@
 // A group's matrices lie in three allocations, with at least this many elements round each.
 #define GEMM_GROUP_GAP 64
 
-// How the matrices lie in memory. All zero is packed, not transposed, and on 256 bytes.
+// How the matrices lie in memory. All zero is packed, row-major, and on 256 bytes.
 typedef struct {
-    bool transa, transb; // it is stored as its transpose
+    bool transa, transb; // it is stored as its transpose, that is column-major
     int64_t padding;     // elements between the end of a row and the next row
     int64_t offset;      // elements from a multiple of 256 bytes to the start
+    bool transc;
 } Layout;
 
 typedef struct {
@@ -30,6 +33,7 @@ typedef struct {
     Layout layout;
     // If it is not NULL, the sides are the largest of its members'. They share all the rest.
     const Group *group;
+    Types types;
 } Gemm;
 
 typedef enum {
@@ -38,7 +42,7 @@ typedef enum {
     MATRIX_C
 } MatrixName;
 
-#define GEMM(m, n, k, alpha, beta) ((Gemm){m, n, k, alpha, beta, {0}, NULL})
+#define GEMM(m, n, k, alpha, beta) ((Gemm){m, n, k, alpha, beta, {0}, NULL, {0}})
 #define GEMM_DEFAULT GEMM(4096, 4096, 4096, 1.0F, 0.0F)
 
 // Reads "MxNxK" into the problem's sides.
@@ -47,6 +51,37 @@ Status gemm_parse_shape(const char *text, Gemm *gemm, Error *error);
 // Reads alpha or beta.
 Status gemm_parse_factor(const char *text, float *factor, Error *error);
 
+// Reads "IN[,OUT[,SUM]]", as in "bf16,f32".
+Status gemm_parse_types(const char *text, Types *types, Error *error);
+
+// Reads "rcr" or the like into the layout's three transposes.
+Status gemm_parse_layout(const char *text, Layout *layout, Error *error);
+
+// "f16,f16,f32"
+char *gemm_spell_types(Types types);
+
+// "FP16", as prose has it.
+const char *gemm_type_label(Type type);
+
+static inline bool gemm_is_fp32(const Gemm *gemm)
+{
+    return gemm->types.in == TYPE_F32;
+}
+
+static inline Type gemm_type(const Gemm *gemm, MatrixName matrix)
+{
+    return matrix == MATRIX_C ? gemm->types.out : gemm->types.in;
+}
+
+static inline bool gemm_is_transposed(const Gemm *gemm, MatrixName matrix)
+{
+    const Layout *layout = &gemm->layout;
+    return matrix == MATRIX_A   ? layout->transa
+           : matrix == MATRIX_B ? layout->transb
+                                : layout->transc;
+}
+
+// Whether its layout is all zero.
 bool gemm_is_plain(const Gemm *gemm);
 
 Gemm gemm_of_group(Gemm base, const Group *group);
@@ -74,7 +109,7 @@ double gemm_flops(const Gemm *gemm);
 double gemm_bytes(const Gemm *gemm);
 
 // "35x79x19" or "group 180x16", followed by alpha and beta where they are not 1 and 0, and by the
-// layout.
+// types and the layout.
 char *gemm_describe(const Gemm *gemm);
 
 // What sets the problem apart in a file name: "" for the default, else like "-35x79x19-beta3".

@@ -1,6 +1,9 @@
 // How a kernel is launched for one problem, and what it takes of an SM.
 #pragma once
 
+#include "core/gpu.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -8,6 +11,13 @@ typedef struct {
     int64_t block[3];
     int64_t dynamic_shared_bytes;
 } Launch;
+
+// All zero for an ordinary launch.
+typedef struct {
+    int64_t cluster[3];
+    bool is_programmatic; // it may start before the launch before it has ended
+    bool is_cooperative;
+} LaunchAttributes;
 
 // What the compiler gave a kernel.
 typedef struct {
@@ -26,3 +36,7 @@ static inline int64_t launch_blocks(const Launch *launch)
 {
     return launch->grid[0] * launch->grid[1] * launch->grid[2];
 }
+
+// Refuses a launch that the GPU would. `*limit` then names what is in the way.
+Status launch_check(const Launch *launch, const Gpu *gpu, const Resources *resources,
+                    const char **limit, Error *error);

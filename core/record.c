@@ -132,6 +132,9 @@ Status record_check_fields(const json_t *record, Error *error)
         (double)GEMM_MAX_SIDE) {
         return FAIL(error, STATUS_REFUSED, "its shape is beyond the limit");
     }
+    if (field_has(record, "problem.types")) {
+        TRY(gemm_parse_types(field_text(record, "problem.types"), &(Types){0}, error));
+    }
     if (field_has(record, "problem.group") && record_gemm(record).group == NULL) {
         return FAIL(error, STATUS_REFUSED,
                     "'problem.group' must have a 'name', and 'shapes' that are each MxNxK");
@@ -168,7 +171,9 @@ Gemm record_gemm(const json_t *record)
 char *record_label(const json_t *record)
 {
     const char *set = field_text(record, "kernel.set");
-    return text_format("%s%s%s", field_text(record, "kernel.name"), *set != '\0' ? " " : "", set);
+    const char *callee = field_text(record, "kernel.callee");
+    return text_format("%s%s%s%s%s", field_text(record, "kernel.name"), *callee != '\0' ? " " : "",
+                       callee, *set != '\0' ? " " : "", set);
 }
 
 char *record_lesson(const json_t *record)

@@ -7,15 +7,17 @@
 
 Driver driver;
 
-typedef struct Module {
-    char *cubin;
+typedef struct Function {
+    char *cubin, *name;
     CUmodule module;
-    struct Module *next;
-} Module;
+    CUfunction handle;
+    int64_t allowed_shared_bytes; // dynamic
+    struct Function *next;
+} Function;
 
-static Module *loaded_modules;
+static Function *loaded_functions;
 
-static bool is_kernel_fault(CUresult result)
+bool driver_is_fault(CUresult result)
 {
     return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_MISALIGNED_ADDRESS ||
            result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_ILLEGAL_INSTRUCTION ||
@@ -35,9 +37,10 @@ Status driver_check(CUresult result, const char *call, Error *error)
         driver.api.cuGetErrorString(result, &meaning) != CUDA_SUCCESS) {
         return FAIL(error, STATUS_MACHINE, "%s failed with CUDA error %d", call, (int)result);
     }
-    if (is_kernel_fault(result)) {
+    if (driver_is_fault(result)) {
         driver.faulted = true;
-        return FAIL(error, STATUS_WRONG, "it faulted on the GPU: %s (%s)", meaning, name);
+        return FAIL_AS(ERROR_FAULT, error, STATUS_WRONG, "it faulted on the GPU: %s (%s)", meaning,
+                       name);
     }
     return FAIL(error, result == CUDA_ERROR_OUT_OF_MEMORY ? STATUS_REFUSED : STATUS_MACHINE,
                 "%s failed: %s (%s)", call, meaning, name);
@@ -93,48 +96,44 @@ Status driver_start(Error *error)
     return DRIVER_CALL(error, cuStreamCreate, &driver.stream, CU_STREAM_DEFAULT);
 }
 
-Status driver_function(const char *cubin, const char *name, CUfunction *function, Error *error)
+static Status find_function(const char *cubin, const char *name, Function **found, Error *error)
 {
-    Module *found = loaded_modules;
-    while (found != NULL && !text_equal(found->cubin, cubin)) {
-        found = found->next;
+    Function added = {.next = loaded_functions};
+    for (*found = loaded_functions; *found != NULL; *found = (*found)->next) {
+        if (text_equal((*found)->cubin, cubin)) {
+            added.module = (*found)->module;
+            if (text_equal((*found)->name, name)) {
+                return STATUS_OK;
+            }
+        }
     }
-    if (found == NULL) {
-        CUmodule module = NULL;
-        TRY(DRIVER_CALL(error, cuModuleLoad, &module, cubin));
-        found = memory_zeroed(1, sizeof *found);
-        *found = (Module){text_format("%s", cubin), module, loaded_modules};
-        loaded_modules = found;
-    }
-    return DRIVER_CALL(error, cuModuleGetFunction, function, found->module, name);
+    TRY(added.module == NULL ? DRIVER_CALL(error, cuModuleLoad, &added.module, cubin) : STATUS_OK);
+    TRY(DRIVER_CALL(error, cuModuleGetFunction, &added.handle, added.module, name));
+    added.cubin = text_format("%s", cubin);
+    added.name = text_format("%s", name);
+    *found = loaded_functions = memcpy(memory_zeroed(1, sizeof added), &added, sizeof added);
+    return STATUS_OK;
 }
 
-static Status launch_step(CUfunction function, const PlanStep *step, void *arguments[],
-                          Error *error)
+Status driver_launch(const char *cubin, const char *name, const PlanStep *step, CUstream stream,
+                     void *arguments[], Error *error)
 {
-    const CUlaunchConfig config = attributes_of_launch(step, driver.stream);
-    return DRIVER_CALL(error, cuLaunchKernelEx, &config, function, arguments, NULL);
-}
-
-Status driver_launch(CUfunction function, const Launch *launch, void *arguments[], Error *error)
-{
-    return launch_step(function, &(PlanStep){.launch = *launch}, arguments, error);
-}
-
-Status driver_launch_step(const CUfunction functions[], const Plan *plan, int step, int only_step,
-                          void *arguments[], Error *error)
-{
-    if (only_step == DRIVER_EVERY_STEP) {
-        return launch_step(functions[step], &plan->steps[step], arguments, error);
+    Function *function = NULL;
+    TRY(find_function(cubin, name, &function, error));
+    const int64_t shared_bytes = step->launch.dynamic_shared_bytes;
+    if (shared_bytes > function->allowed_shared_bytes) {
+        TRY(DRIVER_CALL(error, cuFuncSetAttribute, function->handle,
+                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)shared_bytes));
+        function->allowed_shared_bytes = shared_bytes;
     }
-    return step == only_step
-               ? driver_launch(functions[step], &plan->steps[step].launch, arguments, error)
-               : STATUS_OK;
+    const CUlaunchConfig config = attributes_of_launch(step, stream);
+    return DRIVER_CALL(error, cuLaunchKernelEx, &config, function->handle, arguments, NULL);
 }
 
 Status driver_wait(Error *error)
 {
-    return DRIVER_CALL(error, cuStreamSynchronize, driver.stream);
+    return driver.is_shared ? driver_check(driver.api.cuCtxSynchronize(), "cuCtxSynchronize", error)
+                            : DRIVER_CALL(error, cuStreamSynchronize, driver.stream);
 }
 
 void driver_free(CUdeviceptr *memory)

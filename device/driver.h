@@ -13,6 +13,7 @@
     X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) \
     X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
     X(cuDeviceTotalMem) X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent) \
+    X(cuCtxSynchronize) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) X(cuMemcpyDtoH) X(cuMemcpyHtoD) \
     X(cuModuleLoad) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuFuncGetAttribute) \
     X(cuLaunchKernelEx) X(cuStreamCreate) X(cuStreamSynchronize) \
@@ -34,6 +35,7 @@ typedef struct {
     Gpu gpu;
     int cuda_version; // the newest that the driver runs, as 13000 for 13.0
     bool faulted;     // a kernel faulted: only a new process can use the GPU again
+    bool is_shared;   // with a user's host code, which may queue work on any stream
 } Driver;
 
 extern Driver driver;
@@ -50,17 +52,12 @@ Status driver_identify(int index, Error *error);
 // Makes the context and the stream for the GPU that was identified.
 Status driver_start(Error *error);
 
-// Modules stay loaded, so asking for a function again is cheap.
-Status driver_function(const char *cubin, const char *name, CUfunction *function, Error *error);
+// Whether the error is one that a kernel causes, and after which the context is of no use.
+bool driver_is_fault(CUresult result);
 
-Status driver_launch(CUfunction function, const Launch *launch, void *arguments[], Error *error);
+// Modules stay loaded, so launching a function again is cheap.
+Status driver_launch(const char *cubin, const char *name, const PlanStep *step, CUstream stream,
+                     void *arguments[], Error *error);
 
-enum {
-    DRIVER_EVERY_STEP = -1
-};
-
-// Unless `only_step` is DRIVER_EVERY_STEP, other steps are left out, and none starts early.
-Status driver_launch_step(const CUfunction functions[], const Plan *plan, int step, int only_step,
-                          void *arguments[], Error *error);
 Status driver_wait(Error *error);
 void driver_free(CUdeviceptr *memory);

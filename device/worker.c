@@ -1,13 +1,15 @@
 #include "device/worker.h"
 
-#include "compile/cache.h"
+#include "compile/scratch.h"
 #include "core/field.h"
 #include "core/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -27,7 +29,25 @@ typedef struct {
     size_t size; // of the JSON that follows
 } Reply;
 
+// In memory that both processes share.
+typedef struct WorkerReport {
+    bool runs_user_code;
+    int output; // a file of OUTPUT_BYTES, whose offset is the length of what was printed
+} WorkerReport;
+
+enum {
+    OUTPUT_BYTES = 1 << 20,
+    SHOWN_OUTPUT_BYTES = 4096,
+    QUOTED_OUTPUT_BYTES = 600
+};
+
+// The worker's own.
 static bool retiring;
+static int own_socket;
+static json_t *own_result;
+static WorkerReport outside_a_worker = {.output = -1};
+static WorkerReport *own_report = &outside_a_worker;
+static int terminal = -1; // standard error, while output is held
 
 static bool send_all(int socket, const void *data, size_t size)
 {
@@ -53,24 +73,27 @@ static bool receive_all(int socket, void *data, size_t size)
     return true;
 }
 
-static bool serve_one(int socket)
+static bool send_reply(Status status, const Error *error)
+{
+    worker_watch((WorkerWatch){0});
+    AUTO_FREE char *text = memory_require(json_dumps(own_result, JSON_COMPACT));
+    const Reply reply = {status, *error, retiring, strlen(text)};
+    return send_all(own_socket, &reply, sizeof reply) && send_all(own_socket, text, reply.size);
+}
+
+static bool serve_one(void)
 {
     Request request;
-    if (!receive_all(socket, &request, sizeof request)) {
+    if (!receive_all(own_socket, &request, sizeof request)) {
         return false;
     }
     AUTO_FREE void *arguments = memory_zeroed(request.size, 1);
-    if (!receive_all(socket, arguments, request.size)) {
+    if (!receive_all(own_socket, arguments, request.size)) {
         return false;
     }
-    json_auto_t *result = json_object();
-    Reply reply = {0};
-    reply.status = request.job(arguments, result, &reply.error);
-    worker_set_deadline(0);
-    AUTO_FREE char *text = memory_require(json_dumps(result, JSON_COMPACT));
-    reply.retiring = retiring;
-    reply.size = strlen(text);
-    return send_all(socket, &reply, sizeof reply) && send_all(socket, text, reply.size);
+    json_auto_t *result = own_result = json_object();
+    Error error = {0};
+    return send_reply(request.job(arguments, result, &error), &error);
 }
 
 // A compilation is left to see its compiler die, and to remove its scratch folder.
@@ -78,7 +101,7 @@ static void end_helper(int signal_number)
 {
     signal(signal_number, SIG_IGN);
     kill(0, signal_number);
-    if (!cache_is_compiling()) {
+    if (!scratch_is_in_use()) {
         _exit(0);
     }
 }
@@ -94,12 +117,43 @@ static void become_helper(void)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
+static WorkerReport *open_report(void)
+{
+    WorkerReport *report =
+        mmap(NULL, sizeof *report, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    report = memory_require(report != MAP_FAILED ? report : NULL);
+    report->output = memfd_create("output", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (ftruncate(report->output, OUTPUT_BYTES) == 0) {
+        fcntl(report->output, F_ADD_SEALS, F_SEAL_GROW);
+    }
+    return report;
+}
+
+static void close_report(Worker *worker)
+{
+    close(worker->report->output);
+    munmap(worker->report, sizeof *worker->report);
+    worker->report = NULL;
+}
+
+static char *read_output(const WorkerReport *report, bool from_start, off_t most)
+{
+    const off_t length = lseek(report->output, 0, SEEK_CUR);
+    const off_t wanted = length < 0 ? 0 : length < most ? length : most;
+    char *text = memory_zeroed((size_t)wanted + 1, 1);
+    if (pread(report->output, text, (size_t)wanted, from_start ? 0 : length - wanted) < 0) {
+        *text = '\0';
+    }
+    return text;
+}
+
 static Status start(Worker *worker, Error *error)
 {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
         return FAIL(error, STATUS_MACHINE, "cannot start a worker: %s", strerror(errno));
     }
+    worker->report = open_report();
     fflush(NULL);
     const pid_t child = fork();
     if (child == 0) {
@@ -109,7 +163,9 @@ static Status start(Worker *worker, Error *error)
         }
         close(sockets[0]);
         dup2(STDERR_FILENO, STDOUT_FILENO); // a kernel's printf must not spoil --json
-        while (serve_one(sockets[1]) && !retiring) {
+        own_socket = sockets[1];
+        own_report = worker->report;
+        while (serve_one() && !retiring) {
         }
         _exit(0);
     }
@@ -117,6 +173,7 @@ static Status start(Worker *worker, Error *error)
     close(sockets[1]);
     if (child < 0) {
         close(sockets[0]);
+        close_report(worker);
         return FAIL(error, STATUS_MACHINE, "cannot start a worker: %s", strerror(cause));
     }
     worker->pid = child;
@@ -124,7 +181,7 @@ static Status start(Worker *worker, Error *error)
     return STATUS_OK;
 }
 
-static int reap(Worker *worker)
+static int wait_for_end(Worker *worker)
 {
     int state = 0;
     shutdown(worker->socket, SHUT_RDWR); // later workers have copies of it
@@ -135,17 +192,47 @@ static int reap(Worker *worker)
     return state;
 }
 
+static void reap(Worker *worker)
+{
+    wait_for_end(worker);
+    close_report(worker);
+}
+
+static Status blame_user_code(int state, const WorkerReport *report, Error *error)
+{
+    AUTO_FREE char *output = read_output(report, false, QUOTED_OUTPUT_BYTES);
+    AUTO_FREE char *words = text_printable(text_trim(output));
+    AUTO_FREE char *how = !WIFSIGNALED(state) ? text_format("called exit(%d)", WEXITSTATUS(state))
+                          : WTERMSIG(state) == SIGABRT ? text_format("aborted")
+                          : WTERMSIG(state) == SIGALRM
+                              ? text_format("did not finish within the deadline")
+                              : text_format("crashed (%s)", strsignal(WTERMSIG(state)));
+    return FAIL_AS(WIFSIGNALED(state) && WTERMSIG(state) == SIGALRM ? ERROR_HANG : ERROR_FAULT,
+                   error, STATUS_WRONG, "its host code %s%s%s", how,
+                   *words != '\0' ? ", after printing: " : "", words);
+}
+
 static Status explain_end(Worker *worker, Error *error)
 {
-    const int state = reap(worker);
-    if (WIFSIGNALED(state) && WTERMSIG(state) == SIGALRM) {
-        return FAIL(error, STATUS_WRONG,
-                    WORKER_OVERDUE ", and was stopped: look for an endless "
-                                   "loop, or a barrier that some threads never reach");
-    }
-    return FAIL(error, STATUS_MACHINE, "the process that %s ended: %s",
-                worker->is_helper ? "prepares a candidate" : "drives the GPU",
-                WIFSIGNALED(state) ? strsignal(WTERMSIG(state)) : "it exited");
+    const int state = wait_for_end(worker);
+    const int signal_number = WIFSIGNALED(state) ? WTERMSIG(state) : 0;
+    // These come from outside, whatever was running.
+    const bool was_stopped =
+        signal_number == SIGKILL || signal_number == SIGINT || signal_number == SIGTERM;
+    const Status status =
+        worker->report->runs_user_code && !was_stopped
+            ? blame_user_code(state, worker->report, error)
+        : signal_number == SIGALRM
+            ? FAIL_AS(ERROR_HANG, error, STATUS_WRONG,
+                      "it did not finish within the deadline, and was stopped: look for an endless "
+                      "loop, or a barrier that some threads never reach")
+            : FAIL(error, STATUS_MACHINE, "the process that %s ended: %s",
+                   worker->is_helper    ? "prepares a candidate"
+                   : worker->is_for_cpu ? "executes the machine code"
+                                        : "drives the GPU",
+                   signal_number != 0 ? strsignal(signal_number) : "it exited");
+    close_report(worker);
+    return status;
 }
 
 Status worker_send(Worker *worker, Job job, const void *arguments, size_t size, Error *error)
@@ -212,4 +299,53 @@ void worker_set_deadline(unsigned seconds)
 void worker_retire(void)
 {
     retiring = true;
+}
+
+void worker_abandon(Status status, const Error *error)
+{
+    retiring = true;
+    send_reply(status, error);
+    _exit(0);
+}
+
+void worker_watch(WorkerWatch watch)
+{
+    own_report->runs_user_code = watch.runs_user_code;
+    alarm(watch.deadline_s);
+}
+
+WorkerWatch worker_pause(void)
+{
+    const WorkerWatch watch = {own_report->runs_user_code, alarm(0)};
+    own_report->runs_user_code = false;
+    return watch;
+}
+
+void worker_resume(const WorkerWatch *watch)
+{
+    worker_watch(*watch);
+}
+
+void worker_hold_output(void)
+{
+    terminal = dup(STDERR_FILENO);
+    dup2(own_report->output, STDOUT_FILENO);
+    dup2(own_report->output, STDERR_FILENO);
+    setvbuf(stdout, NULL, _IONBF, 0); // or a crash would lose it
+}
+
+void worker_release_output(void)
+{
+    dup2(terminal, STDOUT_FILENO);
+    dup2(terminal, STDERR_FILENO);
+    close(terminal);
+}
+
+void worker_drain_output(bool shown)
+{
+    if (shown) {
+        AUTO_FREE char *text = read_output(own_report, true, SHOWN_OUTPUT_BYTES);
+        dprintf(terminal, "%s", text);
+    }
+    lseek(own_report->output, 0, SEEK_SET);
 }

@@ -1,5 +1,6 @@
-// A child process that does the GPU's work. After a kernel faults, CUDA is unusable for the rest of
-// its process, and a kernel that hangs ends only with its process. The next job gets a new worker.
+// A child process that runs kernels and users' host code. After a kernel faults, CUDA is unusable
+// for the rest of its process, a kernel that hangs ends only with its process, and host code may
+// crash. The next job gets a new worker.
 //
 // The parent must never start CUDA itself: a forked child could not use it.
 #pragma once
@@ -11,8 +12,6 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#define WORKER_OVERDUE "it did not finish within the deadline" // in the message of a hang
-
 // `arguments` is plain data, or points to what was there before the worker started. The job adds
 // what it finds to `result`, an object.
 typedef Status (*Job)(const void *arguments, json_t *result, Error *error);
@@ -20,6 +19,8 @@ typedef Status (*Job)(const void *arguments, json_t *result, Error *error);
 typedef struct {
     pid_t pid; // 0 if no process is running
     int socket;
+    struct WorkerReport *report; // what the parent can still read when it has died
+    bool is_for_cpu;
     bool is_helper; // it has no GPU work, yields the processor, and can be interrupted
 } Worker;
 
@@ -40,3 +41,26 @@ void worker_set_deadline(unsigned seconds);
 
 // In a job: this process is of no use for another one.
 void worker_retire(void);
+
+// In a job, from any thread: ends it at once with what its result has so far, and the worker too.
+_Noreturn void worker_abandon(Status status, const Error *error);
+
+// What a worker's end is blamed on.
+typedef struct {
+    bool runs_user_code;
+    unsigned deadline_s;
+} WorkerWatch;
+
+// In a job: a crash or an exit from here on is the fault of the user's code, or no longer.
+void worker_watch(WorkerWatch watch);
+
+// For gemmlab's own work in the midst of that code.
+WorkerWatch worker_pause(void);
+void worker_resume(const WorkerWatch *watch);
+
+// In a job: what is printed between the first two is kept from the terminal. The end of it goes
+// into the message if the worker dies. The third forgets it, after printing its start if it is
+// `shown`.
+void worker_hold_output(void);
+void worker_release_output(void);
+void worker_drain_output(bool shown);

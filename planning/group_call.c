@@ -66,12 +66,6 @@ static GroupCall make_in_order(const Gemm *gemm, const Plan *plan, uint64_t poin
     return call;
 }
 
-void group_call_write_tables(const Gemm *gemm, const Plan *plan, uint64_t pointers, void *tables)
-{
-    AUTO(group_call_free) GroupCall call = make_in_order(gemm, plan, pointers);
-    group_planner_write_tables(&call, plan, tables);
-}
-
 double group_call_useful_share(const Gemm *gemm, const Plan *plan)
 {
     const GroupPlan *group = &plan->group;

@@ -12,9 +12,6 @@ void group_call_free(GroupCall *call);
 uint64_t *group_call_pointers(const Gemm *gemm, Addresses addresses);
 size_t group_call_pointer_bytes(const Gemm *gemm);
 
-// Writes the tables of a plan that was made earlier.
-void group_call_write_tables(const Gemm *gemm, const Plan *plan, uint64_t pointers, void *tables);
-
 // Of the multiply-adds of all tiles, those that lie inside a problem.
 double group_call_useful_share(const Gemm *gemm, const Plan *plan);
 

@@ -43,12 +43,6 @@ Work plan_bind(const Plan *plan, Addresses addresses)
     return work;
 }
 
-PlainArguments plan_plain_arguments(const Gemm *gemm, Addresses addresses)
-{
-    return (PlainArguments){(int32_t)gemm->m, (int32_t)gemm->n, (int32_t)gemm->k, gemm->alpha,
-                            addresses.a,      addresses.b,      gemm->beta,       addresses.c};
-}
-
 json_t *plan_to_json(const Plan *plan)
 {
     if (!plan->takes_work) {

@@ -54,15 +54,6 @@ typedef struct {
     uint64_t a, b, c, workspace;
 } Addresses;
 
-// The eight parameters as they lie in memory.
-typedef struct {
-    int32_t m, n, k;
-    float alpha;
-    uint64_t a, b;
-    float beta;
-    uint64_t c;
-} PlainArguments;
-
 static inline int64_t plan_ceil_div(int64_t value, int64_t unit)
 {
     return (value + unit - 1) / unit;
@@ -78,7 +69,6 @@ Work plan_call(const Gemm *gemm);
 
 // The argument of the plan's launches, for matrices that are at those addresses.
 Work plan_bind(const Plan *plan, Addresses addresses);
-PlainArguments plan_plain_arguments(const Gemm *gemm, Addresses addresses);
 
 // A record's `plan`, or NULL unless it takes work.
 json_t *plan_to_json(const Plan *plan);

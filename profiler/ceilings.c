@@ -4,7 +4,6 @@
 #include "core/memory.h"
 #include "device/instruments/stress.h"
 #include "profiler/stopwatch.h"
-#include "profiler/trial.h"
 
 enum {
     READINGS = 7,
@@ -26,16 +25,17 @@ typedef struct {
 } Probe;
 
 // A ceiling is the best reading: all that can disturb one makes it slower.
-static Status run_probe(const Instruments *instruments, const Probe *probe, json_t *ceilings,
-                        Error *error)
+static Status run_probe(const Probe *probe, json_t *ceilings, Error *error)
 {
+    const Stopwatch stopwatch = {.stream = driver.stream};
     double best_ns = INFINITY;
     for (int readings = 0; readings < READINGS;) {
         double time_ns = 0;
-        TRY(stopwatch_start(instruments, error));
-        TRY(trial_launch_instrument(instruments->stress, probe->kernel, probe->arguments, error));
-        TRY(stopwatch_stop(error));
-        TRY(stopwatch_read(&time_ns, error));
+        TRY(stopwatch_start(&stopwatch, error));
+        TRY(gpu_device_launch_instrument(gpu_device_instruments()->stress, probe->kernel,
+                                         probe->arguments, error));
+        TRY(stopwatch_stop(&stopwatch, error));
+        TRY(stopwatch_read(&stopwatch, &time_ns, error));
         readings += !isnan(time_ns);
         best_ns = fmin(best_ns, time_ns);
     }
@@ -46,10 +46,10 @@ static Status run_probe(const Instruments *instruments, const Probe *probe, json
     return STATUS_OK;
 }
 
-Status ceilings_measure(const Instruments *instruments, json_t *ceilings, Error *error)
+Status ceilings_measure(json_t *ceilings, Error *error)
 {
     const Gpu *gpu = &driver.gpu;
-    const int64_t threads = trial_instrument_threads();
+    const int64_t threads = gpu_device_instrument_threads();
     // Each thread gets as many loads as the next. A part of L2 is used because large GPUs keep a
     // copy of a line in each half of it.
     const int64_t sweep_bytes = threads * LOAD_BYTES;
@@ -60,8 +60,10 @@ Status ceilings_measure(const Instruments *instruments, json_t *ceilings, Error 
     AUTO(driver_free) CUdeviceptr buffer = 0;
     TRY(DRIVER_CALL(error, cuMemAlloc, &buffer, (size_t)dram_count * LOAD_BYTES));
     const int64_t floats = dram_count * 4;
-    Region region = {(float *)buffer, 'W', 1, floats, floats, 1, floats, 0, {1, FILL_UNIFORM}};
-    TRY(trial_launch_instrument(instruments->check, "write_region", (void *[]){&region}, error));
+    Region region = {(float *)buffer, TYPE_F32, 'W',    1, floats,
+                     floats,          1,        floats, 0, {1, FILL_UNIFORM}};
+    TRY(gpu_device_launch_instrument(gpu_device_instruments()->check, "write_region",
+                                     (void *[]){&region}, error));
 
     int ffma_turns = FFMA_TURNS;
     int shared_turns = SHARED_TURNS;
@@ -88,7 +90,7 @@ Status ceilings_measure(const Instruments *instruments, json_t *ceilings, Error 
          2 * gpu_peak_tf32_gflops(gpu), gpu->sm != 90},
     };
     for (size_t i = 0; i < COUNT(probes); i++) {
-        TRY(probes[i].is_absent ? STATUS_OK : run_probe(instruments, &probes[i], ceilings, error));
+        TRY(probes[i].is_absent ? STATUS_OK : run_probe(&probes[i], ceilings, error));
     }
     return STATUS_OK;
 }

@@ -3,25 +3,33 @@
 #include "core/field.h"
 #include "core/memory.h"
 
+#define CASE(m, n, k, alpha, beta, ...) \
+    { \
+        m, n, k, alpha, beta, {__VA_ARGS__}, NULL, \
+        { \
+            0 \
+        } \
+    }
+
 // Round shapes come first: many kernels handle nothing else, and fault on the rest.
 static const Gemm GEMMS[EDGE_CASES_MOST] = {
-    {256, 512, 64, 1, 0, {0}, NULL},
-    {512, 256, 192, -1.5F, 3, {0}, NULL},
-    {1, 1, 1, 1, 0, {0}, NULL},
-    {3, 3, 3, 2, 1, {0}, NULL},
-    {2, 4, 3, 1, 0, {0}, NULL},
-    {9, 9, 9, 0, 0.5F, {0}, NULL},
-    {35, 79, 19, 0.5F, -2, {0}, NULL},
-    {3, 3, 431, 1, 0, {0}, NULL},
-    {100, 100, 100, 1, 1, {0}, NULL},
-    {260, 516, 72, 1, 0, {0}, NULL},
-    {257, 259, 71, -1, 3, {0}, NULL},
-    {300, 260, 8, 1, 1, {0}, NULL},
-    {30000, 64, 64, 1, 0, {0}, NULL},
-    {132, 264, 100, 1, 0, {true, false, 4, 0}, NULL},
-    {131, 70, 45, 2, -1, {false, true, 3, 1}, NULL},
-    {64, 36, 1030, 1, 1, {true, true, 0, 2}, NULL},
-    {5, 520, 2100, -1, 0, {false, true, 0, 0}, NULL},
+    CASE(256, 512, 64, 1, 0, 0),
+    CASE(512, 256, 192, -1.5F, 3, 0),
+    CASE(1, 1, 1, 1, 0, 0),
+    CASE(3, 3, 3, 2, 1, 0),
+    CASE(2, 4, 3, 1, 0, 0),
+    CASE(9, 9, 9, 0, 0.5F, 0),
+    CASE(35, 79, 19, 0.5F, -2, 0),
+    CASE(3, 3, 431, 1, 0, 0),
+    CASE(100, 100, 100, 1, 1, 0),
+    CASE(260, 516, 72, 1, 0, 0),
+    CASE(257, 259, 71, -1, 3, 0),
+    CASE(300, 260, 8, 1, 1, 0),
+    CASE(30000, 64, 64, 1, 0, 0),
+    CASE(132, 264, 100, 1, 0, true, false, 4, 0, false),
+    CASE(131, 70, 45, 2, -1, false, true, 3, 1, false),
+    CASE(64, 36, 1030, 1, 1, true, true, 0, 2, false),
+    CASE(5, 520, 2100, -1, 0, false, true, 0, 0, false),
 };
 
 static const Member RAGGED[] = {{35, 79, 19}, {1, 1, 1},     {260, 132, 72}, {3, 3, 431},
@@ -33,11 +41,27 @@ static const Group GROUPS[] = {{"ragged", RAGGED, COUNT(RAGGED), 0},
 static const Gemm GROUPED[] = {
     {.alpha = 1, .group = &GROUPS[0]},
     {.alpha = 1, .group = &GROUPS[1]},
-    {.alpha = -1.5F, .beta = 3, .layout = {false, false, 3, 1}, .group = &GROUPS[1]},
-    {.alpha = 2, .beta = -1, .layout = {true, true, 4, 0}, .group = &GROUPS[0]},
+    {.alpha = -1.5F, .beta = 3, .layout = {.padding = 3, .offset = 1}, .group = &GROUPS[1]},
+    {.alpha = 2, .beta = -1, .layout = {true, true, 4, 0, false}, .group = &GROUPS[0]},
 };
 
-size_t edge_cases_list(const Kernel *kernel, Gemm gemms[EDGE_CASES_MOST])
+// False if what is special about the case is nothing that the kernel can be told of.
+static bool adapt(const Kernel *kernel, Gemm *gemm)
+{
+    const KernelFile *file = kernel->file;
+    if (kernel->kind == KERNEL_CUBLAS || kernel_has_planner(kernel)) {
+        return true;
+    }
+    const bool is_plain = gemm_is_plain(gemm);
+    const int64_t padding = gemm->layout.padding;
+    gemm->layout = (Layout){.padding = padding};
+    gemm->alpha = kernel_file_uses(file, "alpha") ? gemm->alpha : 1;
+    gemm->beta = kernel_file_uses(file, "beta") ? gemm->beta : 0;
+    *gemm = kernel_gemm(kernel, gemm);
+    return is_plain || (padding > 0 && kernel_check_gemm(kernel, gemm, &(Error){0}) == STATUS_OK);
+}
+
+size_t edge_cases_list(const Kernel *kernel, Types types, Gemm gemms[EDGE_CASES_MOST])
 {
     size_t count = 0;
     if (kernel_takes_groups(kernel)) {
@@ -47,8 +71,10 @@ size_t edge_cases_list(const Kernel *kernel, Gemm gemms[EDGE_CASES_MOST])
         return count;
     }
     for (const Gemm *gemm = GEMMS; gemm < GEMMS + COUNT(GEMMS); gemm++) {
-        if (kernel_takes_layouts(kernel) || gemm_is_plain(gemm)) {
-            gemms[count++] = *gemm;
+        Gemm own = *gemm;
+        own.types = types;
+        if (adapt(kernel, &own)) {
+            gemms[count++] = own;
         }
     }
     return count;
@@ -59,12 +85,12 @@ Status edge_cases_check(Session *session, const Kernel *kernel, const Gemm *gemm
 {
     static const char *const VERDICTS[] = {
         [STATUS_OK] = "right", [STATUS_WRONG] = "wrong", [STATUS_REFUSED] = "refused"};
-    executable_compile_ahead(kernel, gemms, count, &session->gpu);
+    call_compile_ahead(kernel, gemms, count, &session->gpu);
     for (const Gemm *gemm = gemms; gemm < gemms + count; gemm++) {
         json_auto_t *result = NULL;
         const Status status = session_check_strictly(session, kernel, gemm, &result, error);
         // What the CPU executor cannot run is refused as a whole, unlike a problem against a rule.
-        const bool stopped = field_has(result, "stopped");
+        const bool stopped = status != STATUS_OK && error->kind != ERROR_PLAIN;
         if (status == STATUS_MACHINE || (status == STATUS_REFUSED && stopped)) {
             return status;
         }
@@ -77,7 +103,7 @@ Status edge_cases_check(Session *session, const Kernel *kernel, const Gemm *gemm
             field_set_text(outcome, "message", error->message);
         }
         json_array_append_new(outcomes, outcome);
-        if (stopped && (quick || field_has(result, "hung"))) {
+        if (stopped && (quick || error->kind == ERROR_HANG)) {
             break;
         }
     }

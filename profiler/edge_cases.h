@@ -8,8 +8,9 @@ enum {
     EDGE_CASES_MOST = 17
 };
 
-// Those that the kernel takes: with or without layouts, or else groups. Returns their number.
-size_t edge_cases_list(const Kernel *kernel, Gemm gemms[EDGE_CASES_MOST]);
+// Those that the kernel takes: with or without layouts, or else groups. They are in its own types,
+// or else in `types`. Returns their number.
+size_t edge_cases_list(const Kernel *kernel, Types types, Gemm gemms[EDGE_CASES_MOST]);
 
 // Checks a kernel on each problem, and appends to `outcomes` an object for each: m, n, k, alpha,
 // beta, `verdict` ("right", "wrong" or "refused"), and `error` and `fingerprint` or `message`. With

@@ -1,17 +1,17 @@
 #include "profiler/jobs.h"
 
-#include "analysis/occupancy.h"
+#include "analysis/analyze.h"
 #include "capture/cublas.h"
+#include "check/checker.h"
 #include "core/field.h"
-#include "core/memory.h"
+#include "core/text.h"
 #include "device/worker.h"
 #include "profiler/ceilings.h"
-#include "profiler/checker.h"
 #include "profiler/counters.h"
 #include "profiler/sensors.h"
 #include "profiler/timer.h"
 
-typedef Status (*TrialStep)(const Trial *trial, json_t *result, Error *error);
+typedef Status (*TrialStep)(Trial *trial, json_t *result, Error *error);
 
 static json_t *part(json_t *result, const char *key)
 {
@@ -22,9 +22,9 @@ static json_t *part(json_t *result, const char *key)
 
 static Status start_gpu(const Task *task, Error *error)
 {
-    if (driver.stream == NULL) {
-        TRY(driver_identify(task->method.device, error));
-        TRY(driver_start(error));
+    const bool is_new = driver.stream == NULL;
+    TRY(gpu_device_open(task->method.device, &task->instruments, &(Device *){NULL}, error));
+    if (is_new) {
         Error ignored; // a run without sensors says so in its record
         sensors_start(&ignored);
     }
@@ -33,7 +33,7 @@ static Status start_gpu(const Task *task, Error *error)
 
 static Status in_trial(const Task *task, TrialStep step, json_t *result, Error *error)
 {
-    TRY(start_gpu(task, error));
+    TRY(task->on_cpu ? STATUS_OK : start_gpu(task, error));
     AUTO(trial_close) Trial trial = {0};
     Status status = trial_open(task, &trial, error);
     if (status == STATUS_OK) {
@@ -75,12 +75,12 @@ Status job_probe_counters(const void *task, json_t *result, Error *error)
 Status job_ceilings(const void *task, json_t *result, Error *error)
 {
     TRY(start_gpu(task, error));
-    return ceilings_measure(&((const Task *)task)->instruments, part(result, "ceilings"), error);
+    return ceilings_measure(part(result, "ceilings"), error);
 }
 
-static Status check(const Trial *trial, json_t *result, Error *error)
+static Status check(Trial *trial, json_t *result, Error *error)
 {
-    return checker_run(trial, CONTENDER_KERNEL, part(result, "check"), error);
+    return checker_run_fully(&trial->matrices, &trial->call, part(result, "check"), error);
 }
 
 Status job_check(const void *task, json_t *result, Error *error)
@@ -88,20 +88,35 @@ Status job_check(const void *task, json_t *result, Error *error)
     return in_trial(task, check, result, error);
 }
 
-static Status check_and_time(const Trial *trial, json_t *result, Error *error)
+// A call that is right only while it is looked at shows in its last timed result.
+static Status time_call(Trial *trial, Baselines *baselines, json_t *timing, Error *error)
+{
+    TRY(timer_run(trial, baselines, timing, error));
+    const Status status =
+        trial->task->call.keeps_state ? checker_judge(&trial->matrices, NULL, error) : STATUS_OK;
+    if (status != STATUS_OK) {
+        error_prefix(error, "it was right at first, but not while it was timed");
+    }
+    return status;
+}
+
+static Status check_and_time(Trial *trial, json_t *result, Error *error)
 {
     TRY(check(trial, result, error));
+    AUTO(timer_close_baselines) Baselines baselines = {0};
     json_auto_t *baseline = json_object();
-    for (Contender rival = trial_last_contender(trial); rival >= CONTENDER_CUBLAS; rival--) {
-        if (checker_run(trial, rival, baseline, error) != STATUS_OK) {
-            error_prefix(error, "the cuBLAS baseline failed, so there is nothing to compare with");
-            return STATUS_MACHINE;
-        }
+    Status status = timer_open_baselines(trial, &baselines, error);
+    for (size_t i = baselines.count; i-- > 0 && status == STATUS_OK;) {
+        status = checker_run(&trial->matrices, &baselines.open[i], baseline, error);
+    }
+    if (status != STATUS_OK) {
+        error_prefix(error, "the cuBLAS baseline failed, so there is nothing to compare with");
+        return STATUS_MACHINE;
     }
     json_auto_t *timing = json_object();
-    TRY(timer_run(trial, timing, error));
+    TRY(time_call(trial, &baselines, timing, error));
     // A kernel with a race, or one that keeps state between launches, may be right only at first.
-    const Status status = check(trial, result, error);
+    status = checker_run(&trial->matrices, &trial->call, NULL, error);
     if (status != STATUS_OK) {
         error_prefix(error, "it was right at first, but not after it had been timed");
         return status;
@@ -117,10 +132,17 @@ Status job_time(const void *task, json_t *result, Error *error)
     return in_trial(task, check_and_time, result, error);
 }
 
-static Status check_once_and_time(const Trial *trial, json_t *result, Error *error)
+static Status time_unchecked(Trial *trial, json_t *result, Error *error)
+{
+    AUTO(timer_close_baselines) Baselines baselines = {0};
+    TRY(timer_open_baselines(trial, &baselines, error));
+    return time_call(trial, &baselines, part(result, "timing"), error);
+}
+
+static Status check_once_and_time(Trial *trial, json_t *result, Error *error)
 {
     TRY(check(trial, result, error));
-    return timer_run(trial, part(result, "timing"), error);
+    return time_unchecked(trial, result, error);
 }
 
 Status job_time_quickly(const void *task, json_t *result, Error *error)
@@ -128,24 +150,19 @@ Status job_time_quickly(const void *task, json_t *result, Error *error)
     return in_trial(task, check_once_and_time, result, error);
 }
 
-static Status time_walk(const Trial *trial, json_t *result, Error *error)
-{
-    return timer_run(trial, part(result, "timing"), error);
-}
-
 Status job_time_walk(const void *task, json_t *result, Error *error)
 {
-    return in_trial(task, time_walk, result, error);
+    return in_trial(task, time_unchecked, result, error);
 }
 
-static Status time_unchecked(const Trial *trial, json_t *result, Error *error)
+static Status time_as_contrast(Trial *trial, json_t *result, Error *error)
 {
-    json_auto_t *timing = json_object();
+    json_auto_t *timed = json_object();
     double relative_error = 0;
-    TRY(checker_measure(trial, &relative_error, error));
-    TRY(timer_run(trial, timing, error));
+    TRY(checker_measure(&trial->matrices, &trial->call, &relative_error, error));
+    TRY(time_unchecked(trial, timed, error));
     json_t *contrast = part(result, "tf32");
-    field_set_number(contrast, "gflops", field_number(timing, "gflops"));
+    field_set_number(contrast, "gflops", field_number(timed, "timing.gflops"));
     field_set_number(contrast, "error", relative_error);
     return STATUS_OK;
 }
@@ -154,24 +171,42 @@ Status job_tf32(const void *task, json_t *result, Error *error)
 {
     AUTO_FREE Task *rounding = memory_zeroed(1, sizeof *rounding);
     *rounding = *(const Task *)task;
-    rounding->allows_tf32 = true;
-    return in_trial(rounding, time_unchecked, result, error);
+    rounding->call.gemm.types.in = TYPE_TF32;
+    return in_trial(rounding, time_as_contrast, result, error);
 }
 
-static Status describe_resources(const Trial *trial, json_t *result, Error *error)
+// Until times are known: the product has more registers than a reduction or a scaling beside it.
+static size_t likely_main_row(const Call *call, const CallLog *log)
 {
-    const Task *task = trial->task;
-    const Executable *executable = &task->executable;
-    Launch launch = executable->plan.steps[executable->plan.main_step].launch;
-    Resources resources = executable->binaries[executable->plan.main_step].resources;
-    if (task->is_cublas) {
-        TRY(cublas_start(error));
-        int launches = 0;
-        TRY(cublas_inspect(&task->gemm, trial_addresses(trial), &launch, &resources, &launches,
-                           error));
-        field_set_number(result, "cublas_launches", launches);
+    size_t main = 0;
+    for (size_t i = 0; i < log->row_count; i++) {
+        const LaunchRow *row = &log->rows[i];
+        if (call->plan.step_count > 0
+                ? text_equal(row->function, call->binaries[call->plan.main_step].function)
+                : row->resources.registers > log->rows[main].resources.registers) {
+            main = i;
+        }
     }
-    json_object_set_new(result, "resources", occupancy_describe(&driver.gpu, &launch, &resources));
+    return main;
+}
+
+static Status describe_resources(Trial *trial, json_t *result, Error *error)
+{
+    const Call *call = &trial->task->call;
+    TRY(call_inspect(&trial->call, error));
+    if (trial->log.row_count == 0) {
+        return FAIL(error, STATUS_REFUSED,
+                    "it launches none of its kernels through CUDA's runtime");
+    }
+    json_auto_t *rows = call_log_describe(&trial->log, &driver.gpu);
+    json_object_set(
+        result, "resources",
+        field_get(json_array_get(rows, likely_main_row(call, &trial->log)), "resources"));
+    if (call_is_baseline(call)) {
+        field_set_number(result, "cublas_launches", (double)trial->log.launches);
+    } else if (call->runs_host_code || trial->log.launches > 1) {
+        json_object_set(result, "launches", rows);
+    }
     return STATUS_OK;
 }
 
@@ -180,9 +215,11 @@ Status job_resources(const void *task, json_t *result, Error *error)
     return in_trial(task, describe_resources, result, error);
 }
 
-static Status read_hardware(const Trial *trial, json_t *result, Error *error)
+static Status read_hardware(Trial *trial, json_t *result, Error *error)
 {
-    return counters_read_hardware(trial, part(result, "counters"), error);
+    json_t *times = json_array();
+    json_object_set_new(result, "row_times_ns", times);
+    return counters_read_hardware(trial, part(result, "counters"), times, error);
 }
 
 Status job_hardware_counters(const void *task, json_t *result, Error *error)
@@ -190,16 +227,36 @@ Status job_hardware_counters(const void *task, json_t *result, Error *error)
     return in_trial(task, read_hardware, result, error);
 }
 
-static Status read_instructions(const Trial *trial, json_t *result, Error *error)
+static Status read_instructions(Trial *trial, json_t *result, Error *error)
 {
     int functions = 0;
     TRY(counters_read_instructions(trial, part(result, "counters"), &functions, error));
     field_set_number(result, "functions", functions);
-    field_set_number(result, "steps", trial->task->executable.plan.step_count);
+    field_set_number(result, "launches", (double)trial->call.launches);
     return STATUS_OK;
 }
 
 Status job_instruction_counters(const void *task, json_t *result, Error *error)
 {
     return in_trial(task, read_instructions, result, error);
+}
+
+static Status analyze_fully(Trial *trial, json_t *result, Error *error)
+{
+    return analyze_call(&trial->call, part(result, "static"), error);
+}
+
+Status job_analyze(const void *task, json_t *result, Error *error)
+{
+    return in_trial(task, analyze_fully, result, error);
+}
+
+static Status analyze_a_sample(Trial *trial, json_t *result, Error *error)
+{
+    return analyze_quickly(&trial->call, part(result, "static"), error);
+}
+
+Status job_analyze_quickly(const void *task, json_t *result, Error *error)
+{
+    return in_trial(task, analyze_a_sample, result, error);
 }

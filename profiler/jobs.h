@@ -15,10 +15,12 @@ Status job_versions(const void *task, json_t *result, Error *error);
 // Nothing: it fails if counters cannot be read.
 Status job_probe_counters(const void *task, json_t *result, Error *error);
 
-Status job_ceilings(const void *task, json_t *result, Error *error);  // ceilings
-Status job_check(const void *task, json_t *result, Error *error);     // check
-Status job_time(const void *task, json_t *result, Error *error);      // check, timing
-Status job_resources(const void *task, json_t *result, Error *error); // resources, cublas_launches
+Status job_ceilings(const void *task, json_t *result, Error *error); // ceilings
+Status job_check(const void *task, json_t *result, Error *error);    // check
+Status job_time(const void *task, json_t *result, Error *error);     // check, timing
+
+// resources, and launches or cublas_launches
+Status job_resources(const void *task, json_t *result, Error *error);
 
 // check, timing: it checks the kernel only once, and cuBLAS not at all.
 Status job_time_quickly(const void *task, json_t *result, Error *error);
@@ -29,7 +31,12 @@ Status job_time_walk(const void *task, json_t *result, Error *error);
 // tf32: the speed and the error of cuBLAS when it may round its inputs, as a contrast.
 Status job_tf32(const void *task, json_t *result, Error *error);
 
-Status job_hardware_counters(const void *task, json_t *result, Error *error); // counters
+// counters, and row_times_ns: the time of each row of `launches`
+Status job_hardware_counters(const void *task, json_t *result, Error *error);
 
-// counters of one step of the plan, functions (how many they cover), steps (how many there are)
+// counters of one launch, functions (how many they cover), launches (how many the call makes)
 Status job_instruction_counters(const void *task, json_t *result, Error *error);
+
+// static. These two are for the CPU, where job_check can run too.
+Status job_analyze(const void *task, json_t *result, Error *error);
+Status job_analyze_quickly(const void *task, json_t *result, Error *error);

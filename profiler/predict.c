@@ -1,6 +1,5 @@
 #include "profiler/predict.h"
 
-#include "analysis/analyze.h"
 #include "core/field.h"
 #include "core/progress.h"
 #include "core/record.h"
@@ -13,18 +12,39 @@ enum {
     CHECKED_MEMBERS = 40
 };
 
-static Subject subject_of(Session *session, const Kernel *kernel, Gemm gemm)
+// What each of a group's schedulers costs where it multiplies nothing.
+static Status describe_scheduling(Session *session, const Kernel *kernel, const Gemm *gemm,
+                                  json_t *analysis, Error *error)
 {
-    return (Subject){kernel, &session->emulators, &session->gpu, gemm,
-                     session->method.instruction_limit};
+    AUTO_FREE Kernel *walker = memory_zeroed(1, sizeof *walker);
+    *walker = *kernel;
+    walker->only_walks = true;
+    json_t *rows = json_array();
+    json_object_set_new(analysis, "scheduling", rows);
+    for (walker->scheduler = SCHEDULER_DEVICE; walker->scheduler <= SCHEDULER_HOST;
+         walker->scheduler++) {
+        json_auto_t *result = NULL;
+        TRY(session_analyze(session, job_analyze_quickly, walker, gemm, &result, error));
+        const json_t *walk = json_object_get(result, "static");
+        json_array_append_new(rows, json_pack("{s:O, s:O, s:O, s:O, s:O}", "scheduler",
+                                              field_get(walk, "plan.scheduler"), "table_bytes",
+                                              field_get(walk, "plan.workspace_bytes"), "uploads",
+                                              field_get(walk, "plan.uploads"), "instructions",
+                                              field_get(walk, "metrics.instructions"), "walk_ns",
+                                              field_get(walk, "predicted_time_ns")));
+    }
+    return STATUS_OK;
 }
 
 Status predict_analysis(Session *session, const Kernel *kernel, json_t *record, Error *error)
 {
-    const Subject subject = subject_of(session, kernel, record_gemm(record));
-    json_auto_t *analysis = json_object();
-    const Status status = kernel->file != NULL ? analyze_kernel(&subject, analysis, error)
-                                               : kernel_check_on_cpu(kernel, error);
+    const Gemm gemm = record_gemm(record);
+    json_auto_t *result = NULL;
+    Status status = session_analyze(session, job_analyze, kernel, &gemm, &result, error);
+    json_t *analysis = json_object_get(result, "static");
+    if (status == STATUS_OK && kernel_takes_groups(kernel)) {
+        status = describe_scheduling(session, kernel, &gemm, analysis, error);
+    }
     if (field_has(analysis, "registers")) {
         json_object_set(record, "static", analysis);
     }
@@ -73,23 +93,51 @@ static const Group *smaller_group(const Group *group)
     return group_make(name, members, count);
 }
 
-Gemm predict_smaller_gemm(Gemm gemm)
+static Gemm smaller_gemm(Gemm gemm, int64_t side)
 {
     if (gemm.group != NULL) {
         return gemm_of_group(gemm, smaller_group(gemm.group));
     }
-    gemm.m = shorten(gemm.m, CHECKED_SIDE);
-    gemm.n = shorten(gemm.n, CHECKED_SIDE);
-    gemm.k = shorten(gemm.k, CHECKED_SIDE);
+    gemm.m = shorten(gemm.m, side);
+    gemm.n = shorten(gemm.n, side);
+    gemm.k = shorten(gemm.k, side);
     return gemm;
+}
+
+static bool is_same_shape(const Gemm *one, const Gemm *other)
+{
+    return one->m == other->m && one->n == other->n && one->k == other->k;
+}
+
+// A kernel's rules may ask for larger tiles than the smallest problem has. So may host code that
+// states no rules, and so it has a second chance.
+Status predict_check_smaller(Session *session, const Kernel *kernel, const Gemm *whole,
+                             Gemm *checked, json_t **result, Error *error)
+{
+    int chances = kernel->kind == KERNEL_HOST_CODE ? 2 : 1;
+    for (int64_t side = CHECKED_SIDE;; side *= 2) {
+        *checked = smaller_gemm(*whole, side);
+        const bool is_last = whole->group != NULL || is_same_shape(checked, whole);
+        if (!is_last && call_plan(kernel, checked, &session->gpu, &(Plan){0}, error) != STATUS_OK) {
+            continue;
+        }
+        json_decref(*result);
+        *result = NULL;
+        const Status status = session_check(session, kernel, checked, result, error);
+        if (status != STATUS_WRONG || is_last || --chances == 0 || side > CHECKED_SIDE ||
+            error->kind == ERROR_HANG) {
+            return status;
+        }
+    }
 }
 
 static Status check_smaller(Session *session, const Kernel *kernel, json_t *record, Error *error)
 {
-    const Gemm gemm = predict_smaller_gemm(record_gemm(record));
-    AUTO_FREE char *shape = gemm_describe(&gemm);
+    const Gemm whole = record_gemm(record);
+    Gemm checked;
     json_auto_t *result = NULL;
-    const Status status = session_run(session, job_check, kernel, &gemm, &result, error);
+    const Status status = predict_check_smaller(session, kernel, &whole, &checked, &result, error);
+    AUTO_FREE char *shape = gemm_describe(&checked);
     if (status == STATUS_OK) {
         json_object_update(record, result);
         field_set_text(json_object_get(record, "check"), "on_cpu_at", shape);
@@ -105,16 +153,17 @@ static Status check_smaller(Session *session, const Kernel *kernel, json_t *reco
 static void predict_sizes(Session *session, const Kernel *kernel, const Sizes *sizes,
                           json_t *record)
 {
-    Subject subject = subject_of(session, kernel, record_gemm(record));
+    Gemm cube = record_gemm(record);
     json_t *points = json_array();
     Error error;
     for (size_t i = 0; i < sizes->count; i++) {
-        subject.gemm.m = subject.gemm.n = subject.gemm.k = sizes->sides[i];
-        json_auto_t *analysis = json_object();
-        if (analyze_quickly(&subject, analysis, &error) == STATUS_OK) {
-            json_array_append_new(points,
-                                  json_pack("{s:I, s:O}", "side", (json_int_t)sizes->sides[i],
-                                            "gflops", field_get(analysis, "predicted_gflops")));
+        cube.m = cube.n = cube.k = sizes->sides[i];
+        json_auto_t *result = NULL;
+        if (session_analyze(session, job_analyze_quickly, kernel, &cube, &result, &error) ==
+            STATUS_OK) {
+            json_array_append_new(points, json_pack("{s:I, s:O}", "side",
+                                                    (json_int_t)sizes->sides[i], "gflops",
+                                                    field_get(result, "static.predicted_gflops")));
         } else {
             profile_warn(record, "not predicted at side %lld: %s", (long long)sizes->sides[i],
                          error.message);
@@ -141,7 +190,7 @@ static Status check_predictable(const Session *session, const Kernel *kernel, co
 {
     TRY(kernel_check_on_cpu(kernel, error));
     const Gemm own = kernel_gemm(kernel, gemm);
-    return executable_plan(kernel, &own, &session->gpu, &(Plan){0}, error);
+    return call_plan(kernel, &own, &session->gpu, &(Plan){0}, error);
 }
 
 // Skips what cannot be predicted, unless that leaves nothing of what was asked for.
@@ -158,11 +207,12 @@ static Status skip_unpredictable(Session *session, const Gemm *gemm, Error *erro
         any_left |= kernel_run->is_named && !kernel_run->is_skipped;
     }
     const KernelRun *first = &session->runs[0];
-    return any_left
-               ? STATUS_OK
-               : FAIL(error, STATUS_MACHINE, "%s cannot be predicted: %s%s", first->kernel.name,
-                      first->error.message,
-                      first->kernel.file != NULL ? ". `gemmlab analyze` gives its resources" : "");
+    return any_left ? STATUS_OK
+                    : FAIL(error, STATUS_MACHINE, "%s cannot be predicted: %s%s",
+                           first->kernel.name, first->error.message,
+                           first->kernel.kind != KERNEL_CUBLAS
+                               ? ". `gemmlab analyze` gives its resources"
+                               : "");
 }
 
 Status predict_records(Session *session, const Gemm *gemm, const Sizes *sizes,

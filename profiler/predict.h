@@ -15,5 +15,7 @@ void predict_beside_measurements(Session *session, json_t *records);
 Status predict_records(Session *session, const Gemm *gemm, const Sizes *sizes,
                        const json_t *command, json_t **records, Error *error);
 
-// What the CPU checks in place of a large problem.
-Gemm predict_smaller_gemm(Gemm gemm);
+// Checks the kernel on a problem that is like `whole`, but small enough for the CPU. `*result`
+// starts as NULL.
+Status predict_check_smaller(Session *session, const Kernel *kernel, const Gemm *whole,
+                             Gemm *checked, json_t **result, Error *error);

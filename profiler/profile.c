@@ -60,6 +60,10 @@ json_t *profile_start_record(const Session *session, const Kernel *kernel, const
     field_set_text(record, "date", date);
     json_object_set_new(record, "command", json_deep_copy(command));
     json_object_set_new(record, "kernel", kernel_to_json(kernel));
+    if (kernel->kind == KERNEL_CUBLAS && !gemm_is_fp32(&own)) {
+        AUTO_FREE char *title = text_format("cuBLAS in %s", gemm_type_label(own.types.in));
+        field_set_text(json_object_get(record, "kernel"), "title", title);
+    }
     json_object_set_new(record, "gpu", gpu_to_json(&session->gpu));
     json_object_set_new(record, "conditions", conditions);
     json_object_set_new(record, "warnings", json_array());
@@ -118,7 +122,9 @@ void profile_find_faults(Session *session, json_t *records)
 {
     for (size_t i = 0; i < session->count; i++) {
         const KernelRun *kernel_run = &session->runs[i];
-        if (!kernel_run->is_named || kernel_run->status != STATUS_OK) {
+        // On the CPU this takes seconds, and the stages are known to be right.
+        if (!kernel_run->is_named || kernel_run->status != STATUS_OK ||
+            (session->on_cpu && kernel_run->kernel.stage != KERNEL_NO_STAGE)) {
             continue;
         }
         announce(session, i, "trying awkward shapes on");
@@ -126,7 +132,7 @@ void profile_find_faults(Session *session, json_t *records)
         json_auto_t *outcomes = json_array();
         Error error;
         Gemm gemms[EDGE_CASES_MOST];
-        const size_t count = edge_cases_list(&kernel_run->kernel, gemms);
+        const size_t count = edge_cases_list(&kernel_run->kernel, record_gemm(record).types, gemms);
         if (edge_cases_check(session, &kernel_run->kernel, gemms, count, true, outcomes, &error) !=
             STATUS_OK) {
             profile_warn(record, "not checked on all awkward shapes: %s", error.message);
@@ -144,7 +150,7 @@ static void add_sizes(Session *session, const Kernel *kernel, const Sizes *sizes
         cubes[i] = record_gemm(record);
         cubes[i].m = cubes[i].n = cubes[i].k = sizes->sides[i];
     }
-    executable_compile_ahead(kernel, cubes, sizes->count, &session->gpu);
+    call_compile_ahead(kernel, cubes, sizes->count, &session->gpu);
     json_t *points = json_array();
     for (size_t i = 0; i < sizes->count; i++) {
         const Gemm cube = cubes[i];
@@ -240,7 +246,8 @@ void profile_explain(Session *session, const Sizes *sizes, json_t *records)
         if (add(session, job_resources, &kernel_run->kernel, record, &error) != STATUS_OK) {
             profile_warn(record, "its registers and occupancy are not known: %s", error.message);
         }
-        if (kernel_run->kernel.file == NULL && session->gpu.sm >= 80 &&
+        if (kernel_run->kernel.kind == KERNEL_CUBLAS && record_gemm(record).types.in == TYPE_F32 &&
+            session->gpu.sm >= 80 &&
             add(session, job_tf32, &kernel_run->kernel, record, &error) != STATUS_OK) {
             profile_warn(record, "not timed with TF32: %s", error.message);
         }

@@ -5,9 +5,7 @@
 #include "core/field.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "profiler/cpu_checker.h"
 #include "profiler/jobs.h"
-#include "profiler/trial.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,6 +55,7 @@ static Status add_one(Session *session, const char *given, const Settings *setti
     KernelRun *kernel_run = &session->runs[session->count++];
     *kernel_run = (KernelRun){.is_named = is_named};
     Kernel *kernel = &kernel_run->kernel;
+    kernel->options = session->file_options;
     TRY(kernel_open(given, kernel, error));
     if (kernel->file != NULL) {
         TRY(blame(kernel, configuration_make(kernel->file, settings, &kernel->configuration, error),
@@ -214,20 +213,21 @@ Status session_compile(Session *session, const char *gpu_name, Error *error)
 
 Status session_check_gemm(const Session *session, const Gemm *gemm, Error *error)
 {
-    TRY(trial_check_memory(gemm, 0, session->gpu.memory_bytes, error));
+    TRY(gpu_device_check_memory(gemm, 0, session->gpu.memory_bytes, error));
     for (size_t i = 0; i < session->count; i++) {
         const KernelRun *kernel_run = &session->runs[i];
         const Kernel *kernel = &kernel_run->kernel;
         Plan plan;
-        if (kernel_run->is_named && kernel_run->status == STATUS_OK && kernel->file != NULL) {
+        if (kernel_run->is_named && kernel_run->status == STATUS_OK) {
             const Gemm own = kernel_gemm(kernel, gemm);
-            TRY(blame(kernel, trial_check_memory(&own, 0, session->gpu.memory_bytes, error),
+            TRY(blame(kernel, matrices_check_inputs(&own, session->method.fill, error), error));
+            TRY(blame(kernel, gpu_device_check_memory(&own, 0, session->gpu.memory_bytes, error),
                       error));
-            TRY(blame(kernel, executable_plan(kernel, &own, &session->gpu, &plan, error), error));
-            TRY(blame(
-                kernel,
-                trial_check_memory(&own, plan.workspace_bytes, session->gpu.memory_bytes, error),
-                error));
+            TRY(blame(kernel, call_plan(kernel, &own, &session->gpu, &plan, error), error));
+            TRY(blame(kernel,
+                      gpu_device_check_memory(&own, plan.workspace_bytes, session->gpu.memory_bytes,
+                                              error),
+                      error));
         }
     }
     return STATUS_OK;
@@ -242,66 +242,77 @@ Status session_require_gpu(const Session *session, Error *error)
     return STATUS_OK;
 }
 
-static Status check_on_cpu(Session *session, const Kernel *kernel, const Task *task, json_t *result,
-                           Error *error)
+// A worker knows only the groups that were made before it started.
+static Status call_gpu_worker(Session *session, Job job, const Task *task, json_t **result,
+                              Error *error)
 {
-    const Emulator *emulators[PLAN_MAX_STEPS] = {0};
-    TRY(kernel_check_on_cpu(kernel, error));
-    for (int i = 0; i < task->executable.plan.step_count; i++) {
-        TRY(emulator_find(&session->emulators, kernel, &task->executable.binaries[i],
-                          session->gpu.sm, &emulators[i], error));
-    }
-    return cpu_checker_run(emulators, task, result, error);
-}
-
-static Status run(Session *session, Job job, const Kernel *kernel, const Gemm *gemm, bool poison_c,
-                  json_t **result, Error *error)
-{
-    AUTO_FREE Task *task = memory_zeroed(1, sizeof *task);
-    task->method = session->method;
-    task->instruments = session->instruments;
-    task->gemm = *gemm;
-    task->poison_c = poison_c;
-    if (kernel != NULL) {
-        task->is_cublas = kernel->file == NULL;
-        TRY(task->is_cublas
-                ? STATUS_OK
-                : executable_make(kernel, gemm, &session->gpu, &task->executable, error));
-    }
-    if (session->on_cpu && job == job_check && kernel != NULL) {
-        *result = json_object();
-        return check_on_cpu(session, kernel, task, *result, error);
-    }
-    if (gemm->group != NULL && gemm->group->serial > session->worker_groups) {
+    const Group *group = task->call.gemm.group;
+    if (group != NULL && group->serial > session->worker_groups) {
         worker_stop(&session->worker);
     }
     if (session->worker.pid == 0) {
         session->worker_groups = group_latest_serial();
     }
-    const Status status = worker_call(&session->worker, job, task, sizeof *task, result, error);
-    json_object_set_new(*result, "plan", executable_describe(&task->executable, gemm));
-    if (session->worker.pid == 0 && status == STATUS_WRONG) {
-        json_object_set_new(*result, "stopped", json_true());
+    return worker_call(&session->worker, job, task, sizeof *task, result, error);
+}
+
+static Status run(Session *session, Task *task, Job job, const Gemm *gemm, json_t **result,
+                  Error *error)
+{
+    task->method = session->method;
+    task->instruments = session->instruments;
+    task->gpu = session->gpu;
+    if (task->kernel != NULL) {
+        TRY(task->only_counts ? STATUS_OK : matrices_check_inputs(gemm, task->method.fill, error));
+        TRY(call_make(task->kernel, gemm, &session->gpu, &task->call, error));
     }
+    if (task->on_cpu) {
+        AUTO(worker_stop) Worker worker = {.is_for_cpu = true};
+        return worker_call(&worker, job, task, sizeof *task, result, error);
+    }
+    const Status status = call_gpu_worker(session, job, task, result, error);
+    json_object_set_new(*result, "plan", call_describe_plan(&task->call));
     return status;
 }
 
 Status session_run(Session *session, Job job, const Kernel *kernel, const Gemm *gemm,
                    json_t **result, Error *error)
 {
-    return run(session, job, kernel, gemm, false, result, error);
+    return run(session, &(Task){.kernel = kernel}, job, gemm, result, error);
+}
+
+Status session_analyze(Session *session, Job job, const Kernel *kernel, const Gemm *gemm,
+                       json_t **result, Error *error)
+{
+    TRY(kernel->kind == KERNEL_CUBLAS ? kernel_check_on_cpu(kernel, error) : STATUS_OK);
+    return run(session, &(Task){.kernel = kernel, .on_cpu = true, .only_counts = true}, job, gemm,
+               result, error);
+}
+
+static Status check(Session *session, const Kernel *kernel, const Gemm *gemm, bool poison_c,
+                    json_t **result, Error *error)
+{
+    TRY(session->on_cpu ? kernel_check_on_cpu(kernel, error) : STATUS_OK);
+    return run(session, &(Task){.kernel = kernel, .on_cpu = session->on_cpu, .poison_c = poison_c},
+               job_check, gemm, result, error);
+}
+
+Status session_check(Session *session, const Kernel *kernel, const Gemm *gemm, json_t **result,
+                     Error *error)
+{
+    return check(session, kernel, gemm, false, result, error);
 }
 
 Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm *gemm,
                               json_t **result, Error *error)
 {
-    const Status status = run(session, job_check, kernel, gemm, gemm->beta == 0, result, error);
-    if (status != STATUS_WRONG || gemm->beta != 0 || field_has(*result, "stopped")) {
+    const Status status = check(session, kernel, gemm, gemm->beta == 0, result, error);
+    if (status != STATUS_WRONG || gemm->beta != 0 || error->kind != ERROR_PLAIN) {
         return status;
     }
     // A finite C tells a kernel that only reads it from one that is wrong anyway.
     json_auto_t *with_finite_c = NULL;
-    const Status second = run(session, job_check, kernel, gemm, false, &with_finite_c, error);
+    const Status second = check(session, kernel, gemm, false, &with_finite_c, error);
     if (second == STATUS_OK) {
         return FAIL(error, STATUS_WRONG,
                     "it reads C although beta is 0, so a NaN in C reaches the result. BLAS ignores "
@@ -313,7 +324,6 @@ Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm
 void session_close(Session *session)
 {
     worker_stop(&session->worker);
-    emulator_close_all(&session->emulators);
     for (size_t i = 0; i < session->count; i++) {
         kernel_close(&session->runs[i].kernel);
     }

@@ -1,7 +1,6 @@
 // The kernels of one command, compiled for the GPU at hand, and the worker that runs them.
 #pragma once
 
-#include "device/emulator.h"
 #include "device/worker.h"
 #include "profiler/task.h"
 
@@ -26,7 +25,7 @@ typedef struct {
     int worker_groups; // the serial of the last group that was made before it started
     KernelRun *runs;
     size_t count;
-    Emulators emulators;
+    const FileOptions *file_options; // for users' files, or NULL
 } Session;
 
 // Adds the kernel that `given` names, or for "all" the whole ladder.
@@ -50,12 +49,19 @@ Status session_check_gemm(const Session *session, const Gemm *gemm, Error *error
 
 Status session_require_gpu(const Session *session, Error *error);
 
-// Has the worker run a job of profiler/jobs.h. `kernel` is NULL for one that needs no kernel. If
-// the kernel faulted or hung, rather than giving wrong numbers, the result has the key `stopped`.
+// Has the GPU's worker run a job of profiler/jobs.h. `kernel` is NULL for one that needs no kernel.
 Status session_run(Session *session, Job job, const Kernel *kernel, const Gemm *gemm,
                    json_t **result, Error *error);
 
-// The check, on the GPU or the CPU, with a C full of NaN where beta is 0, which a right kernel does
+// Runs job_analyze or job_analyze_quickly on the CPU.
+Status session_analyze(Session *session, Job job, const Kernel *kernel, const Gemm *gemm,
+                       json_t **result, Error *error);
+
+// Runs job_check on the GPU or the CPU.
+Status session_check(Session *session, const Kernel *kernel, const Gemm *gemm, json_t **result,
+                     Error *error);
+
+// The same with a C full of NaN where beta is 0, which a right kernel does
 // not read.
 Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm *gemm,
                               json_t **result, Error *error);

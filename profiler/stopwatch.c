@@ -1,7 +1,6 @@
 #include "profiler/stopwatch.h"
 
 #include "core/memory.h"
-#include "device/driver.h"
 #include "profiler/samples.h"
 
 enum {
@@ -10,84 +9,114 @@ enum {
     CALIBRATION_READINGS = 25
 };
 
-static CUevent started, stopped;
-static int64_t spin_us = FIRST_SPIN_US;
-static bool is_held, had_gap;
-static double overhead_ns;
+// Drivers before CUDA 12.5 lack these, and only code that makes its own streams needs them.
+#define CONTEXT_FUNCTIONS(X) X(cuCtxRecordEvent) X(cuCtxWaitEvent) X(cuStreamWaitEvent)
+static struct {
+    CONTEXT_FUNCTIONS(LIBRARY_POINTER)
+} api;
+#define CONTEXT_CALL(error, function, ...) \
+    driver_check(api.function(__VA_ARGS__), #function, (error))
 
-static Status hold_and_start(const Instruments *instruments, Error *error)
+static CUevent started, stopped, all_done;
+static int64_t spin_us = FIRST_SPIN_US;
+static bool had_gap, cannot_hold;
+
+// The default stream and an event of the whole context each have a cost of their own.
+static struct {
+    bool is_known;
+    double ns;
+} overheads[3];
+
+static size_t kind_of(const Stopwatch *stopwatch)
 {
-    CUfunction spin = NULL;
-    is_held = true;
-    int64_t cycles = spin_us * driver.gpu.clock_mhz;
-    TRY(driver_function(instruments->stress, "spin", &spin, error));
-    TRY(driver_launch(spin, &(Launch){{1, 1, 1}, {1, 1, 1}, 0}, (void *[]){&cycles}, error));
-    return DRIVER_CALL(error, cuEventRecord, started, driver.stream);
+    return stopwatch->spans_streams ? 2 : stopwatch->stream == NULL;
 }
 
-static Status calibrate(const Instruments *instruments, Error *error)
+static Status begin(const Stopwatch *stopwatch, Error *error)
 {
-    TRY(DRIVER_CALL(error, cuEventCreate, &started, CU_EVENT_DEFAULT));
-    TRY(DRIVER_CALL(error, cuEventCreate, &stopped, CU_EVENT_DEFAULT));
+    int64_t cycles = spin_us * driver.gpu.clock_mhz;
+    TRY(stopwatch->counts_host_time
+            ? driver_wait(error)
+            : driver_launch(gpu_device_instruments()->stress, "spin",
+                            &(PlanStep){.launch = {{1, 1, 1}, {1, 1, 1}, 0}}, stopwatch->stream,
+                            (void *[]){&cycles}, error));
+    TRY(DRIVER_CALL(error, cuEventRecord, started, stopwatch->stream));
+    if (stopwatch->counts_host_time) {
+        return driver_wait(error); // or the host would have a head start on the event
+    }
+    return stopwatch->spans_streams ? CONTEXT_CALL(error, cuCtxWaitEvent, driver.context, started)
+                                    : STATUS_OK;
+}
+
+static Status calibrate(Stopwatch held, Error *error)
+{
+    static const char *const NAMES[] = {CONTEXT_FUNCTIONS(LIBRARY_NAME) NULL};
+    TRY(held.spans_streams ? library_load("libcuda.so.1", NAMES, &api, error) : STATUS_OK);
+    if (all_done == NULL) {
+        TRY(DRIVER_CALL(error, cuEventCreate, &started, CU_EVENT_DEFAULT));
+        TRY(DRIVER_CALL(error, cuEventCreate, &stopped, CU_EVENT_DEFAULT));
+        TRY(DRIVER_CALL(error, cuEventCreate, &all_done, CU_EVENT_DISABLE_TIMING));
+    }
+    held.counts_host_time = false;
     AUTO_FREE Samples *empty = memory_zeroed(1, sizeof *empty);
     while (empty->count < CALIBRATION_READINGS) {
         double time_ns = 0;
-        TRY(hold_and_start(instruments, error));
-        TRY(stopwatch_stop(error));
-        TRY(stopwatch_read(&time_ns, error));
+        TRY(begin(&held, error));
+        TRY(stopwatch_stop(&held, error));
+        TRY(stopwatch_read(&held, &time_ns, error));
         if (!isnan(time_ns)) {
             samples_add(empty, time_ns);
         }
     }
-    overhead_ns = samples_median(empty);
+    overheads[kind_of(&held)].ns = samples_median(empty);
+    overheads[kind_of(&held)].is_known = true;
     return STATUS_OK;
 }
 
-Status stopwatch_start(const Instruments *instruments, Error *error)
+Status stopwatch_start(const Stopwatch *stopwatch, Error *error)
 {
-    if (stopped == NULL) {
-        TRY(calibrate(instruments, error));
+    cannot_hold = false;
+    TRY(overheads[kind_of(stopwatch)].is_known ? STATUS_OK : calibrate(*stopwatch, error));
+    return begin(stopwatch, error);
+}
+
+Status stopwatch_stop(const Stopwatch *stopwatch, Error *error)
+{
+    if (stopwatch->spans_streams) {
+        TRY(CONTEXT_CALL(error, cuCtxRecordEvent, driver.context, all_done));
+        TRY(CONTEXT_CALL(error, cuStreamWaitEvent, stopwatch->stream, all_done, 0));
     }
-    return hold_and_start(instruments, error);
-}
-
-Status stopwatch_start_idle(const Instruments *instruments, Error *error)
-{
-    TRY(stopped == NULL ? calibrate(instruments, error) : STATUS_OK);
-    TRY(driver_wait(error));
-    is_held = false;
-    TRY(DRIVER_CALL(error, cuEventRecord, started, driver.stream));
-    return driver_wait(error); // or the host would have a head start on the event
-}
-
-Status stopwatch_stop(Error *error)
-{
-    TRY(DRIVER_CALL(error, cuEventRecord, stopped, driver.stream));
-    had_gap = is_held && driver.api.cuEventQuery(started) == CUDA_SUCCESS;
+    TRY(DRIVER_CALL(error, cuEventRecord, stopped, stopwatch->stream));
+    had_gap = !stopwatch->counts_host_time && driver.api.cuEventQuery(started) == CUDA_SUCCESS;
     return STATUS_OK;
 }
 
-Status stopwatch_read(double *time_ns, Error *error)
+Status stopwatch_read(const Stopwatch *stopwatch, double *time_ns, Error *error)
 {
     float time_ms = 0;
     TRY(driver_wait(error));
     TRY(DRIVER_CALL(error, cuEventElapsedTime, &time_ms, started, stopped));
     if (!had_gap) {
-        *time_ns = fmax(time_ms * 1e6 - overhead_ns, 1);
+        *time_ns = fmax(time_ms * 1e6 - stopwatch_overhead_ns(stopwatch), 1);
         spin_us = spin_us > FIRST_SPIN_US ? spin_us - spin_us / 8 : FIRST_SPIN_US;
         return STATUS_OK;
     }
-    if (spin_us >= LONGEST_SPIN_US) {
-        return FAIL(error, STATUS_MACHINE,
-                    "launches cannot be queued ahead of the GPU, so they cannot be timed: unset "
-                    "CUDA_LAUNCH_BLOCKING, and run without a profiler or debugger");
-    }
-    spin_us *= 2;
+    cannot_hold = spin_us >= LONGEST_SPIN_US;
+    spin_us = cannot_hold ? FIRST_SPIN_US : 2 * spin_us;
     *time_ns = NAN;
-    return STATUS_OK;
+    return cannot_hold
+               ? FAIL(error, STATUS_MACHINE,
+                      "launches cannot be queued ahead of the GPU, so they cannot be timed: "
+                      "unset CUDA_LAUNCH_BLOCKING, and run without a profiler or debugger")
+               : STATUS_OK;
 }
 
-double stopwatch_overhead_ns(void)
+bool stopwatch_cannot_hold(void)
 {
-    return overhead_ns;
+    return cannot_hold;
+}
+
+double stopwatch_overhead_ns(const Stopwatch *stopwatch)
+{
+    return overheads[kind_of(stopwatch)].ns;
 }

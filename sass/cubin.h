@@ -1,11 +1,9 @@
-// What a kernel needs from its cubin besides instructions: constants, variables and sizes.
+// A cubin as the executor loads it: its variables and constants, and what each of its kernels needs
+// besides instructions.
 #pragma once
 
 #include "core/error.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "sass/address_space.h"
 
 enum {
     CUBIN_BANKS = 32,
@@ -17,12 +15,30 @@ typedef struct {
     size_t size;
 } Bytes;
 
+typedef struct CubinFile CubinFile;
+
 typedef struct {
-    Bytes code;
-    Bytes banks[CUBIN_BANKS]; // constant memory; bank 0 ends with the kernel's parameters
-    Bytes variables;          // the initial values of __device__ variables
-    size_t shared_bytes;      // static, with what the system reserves before it
+    CubinFile *file;
+    Bytes banks[CUBIN_BANKS]; // the constant memory that all its kernels share
+    Bytes variables;          // __device__ variables, with the values that they have now
 } Cubin;
+
+// Where one of a kernel's parameters lies in constant bank 0.
+typedef struct {
+    uint32_t offset, size;
+} Parameter;
+
+// Its bytes belong to the cubin.
+typedef struct {
+    const Cubin *cubin;
+    int symbol; // its index, by which nvdisasm finds it
+    Bytes code;
+    Bytes banks[CUBIN_BANKS];
+    size_t shared_bytes; // static, with what the system reserves before it
+    Parameter *parameters;
+    size_t parameter_count;
+    int64_t cluster[3]; // from __cluster_dims__, or all 0
+} CubinKernel;
 
 // How the compiler told the scheduler to treat an instruction.
 typedef struct {
@@ -31,9 +47,15 @@ typedef struct {
     uint8_t wait_mask; // the scoreboards that it waits for
 } Control;
 
-// Addresses of variables are relocated as if they started at `variables_address`.
-Status cubin_read(const char *path, const char *function, uint64_t variables_address, Cubin *cubin,
-                  Error *error);
+// Its variables become allocations of `memory`. `*cubin` is to be freed even if this fails.
+Status cubin_load(const char *path, AddressSpace *memory, Cubin *cubin, Error *error);
 void cubin_free(Cubin *cubin);
 
-Control cubin_control(const Cubin *cubin, size_t instruction);
+// These take mangled names. `*kernel` is to be freed even if it is not found.
+Status cubin_find_kernel(const Cubin *cubin, const char *name, CubinKernel *kernel, Error *error);
+void cubin_free_kernel(CubinKernel *kernel);
+
+// The address of a __device__ or __constant__ variable, or 0.
+uint64_t cubin_find_variable(const Cubin *cubin, const char *name);
+
+Control cubin_control(const CubinKernel *kernel, size_t instruction);

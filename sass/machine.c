@@ -25,7 +25,7 @@ Machine *machine_new(const Grid *grid)
     machine->warps = memset(memory_require(aligned_alloc(_Alignof(Warp), size)), 0, size);
     // From sm_90 on, the system's part of shared memory lies before the kernel's.
     machine->shared_start = grid->sm >= 90 ? RESERVED_SHARED_BYTES : 0;
-    uint32_t end = (uint32_t)grid->cubin->shared_bytes;
+    uint32_t end = (uint32_t)grid->kernel->shared_bytes;
     end = end > machine->shared_start ? end : machine->shared_start;
     if (grid->launch.dynamic_shared_bytes > 0) {
         end = (end + 15) / 16 * 16 + (uint32_t)grid->launch.dynamic_shared_bytes;
@@ -58,6 +58,7 @@ void machine_fail(Machine *machine, const Instruction *instruction, Status statu
     va_end(arguments);
     AUTO_FREE char *place = program_describe_place(machine->grid->program, instruction);
     machine->status = FAIL(&machine->error, status, "%s: %s", place, message);
+    machine->error.kind = ERROR_FAULT;
     machine->rescheduled = true;
 }
 
@@ -260,12 +261,12 @@ static void take_turn(Machine *machine, Warp *warp)
          rotate = false) {
         run_split(machine, end - machine->clock);
         settle_warp(machine, warp);
-        if (machine->clock > machine->grid->block_budget) {
+        if (machine->clock > machine->grid->block_budget && machine->status == STATUS_OK) {
             machine_fail(machine, last_executed(machine, &warp->splits[0]), STATUS_WRONG,
-                         MACHINE_ENDLESS ": a block is still here after %" PRIu64
-                                         " warp instructions. If "
-                                         "it needs more, raise --instruction-limit",
+                         "it does not end: a block is still here after %" PRIu64
+                         " warp instructions. If it needs more, raise --instruction-limit",
                          machine->grid->block_budget);
+            machine->error.kind = ERROR_HANG;
         }
     }
 }

@@ -1,11 +1,8 @@
 // The state of one block while the CPU executes it, warp by warp.
 #pragma once
 
-#include "core/launch.h"
-#include "sass/cubin.h"
-#include "sass/program.h"
+#include "sass/grid.h"
 
-#define MACHINE_ENDLESS "it does not end" // in the message when the budget runs out
 #define ALL_LANES 0xffffffffU
 #define EACH_LANE(lane) \
     for (int lane = 0; (lane) < LANES; (lane)++) // NOLINT(bugprone-macro-parentheses)
@@ -14,46 +11,9 @@
          left != 0 && ((lane) = (uint32_t)__builtin_ctz(left), true); \
          left &= left - 1) // NOLINT(bugprone-macro-parentheses)
 
-// An address's top bits choose what it points into. A buffer starts in the middle of its range, so
-// that an access before its start is still known to be meant for it.
 enum {
-    ADDRESS_RANGE_BITS = 48,
-    MACHINE_LOCAL_BYTES = 64 * 1024,
     MACHINE_BARRIERS = 16
 };
-typedef enum {
-    RANGE_A = 1,
-    RANGE_B,
-    RANGE_C,
-    RANGE_WORKSPACE,
-    RANGE_TABLES, // of a group
-    RANGE_VARIABLES,
-    RANGE_SHARED,
-    RANGE_LOCAL,
-} Range;
-#define RANGE_START(range) \
-    ((uint64_t)(range) << ADDRESS_RANGE_BITS | UINT64_C(1) << (ADDRESS_RANGE_BITS - 1))
-
-typedef struct {
-    uint8_t *data;
-    uint64_t size;
-    uint64_t offset; // from the range's start to the buffer's
-    // If not 0, `data` has only this many bytes, a power of two. Loads repeat them, and stores are
-    // dropped: enough to count a launch whose matrices would not fit in memory.
-    uint64_t pattern_bytes;
-} Buffer;
-
-// One launch. Its machines may share it, unless its blocks talk to each other through memory.
-typedef struct {
-    const Program *program;
-    const Cubin *cubin;
-    int sm;
-    Launch launch;
-    Buffer buffers[RANGE_VARIABLES + 1];
-    Bytes parameters;      // constant bank 0
-    bool *is_known;        // for each of its words
-    uint64_t block_budget; // of warp instructions
-} Grid;
 
 typedef uint32_t Row[LANES];
 

@@ -94,7 +94,7 @@ static void write_sums(Machine *machine, const Instruction *in, Format format,
 // A run that only counts has no use for the values, and these are dear.
 static bool only_counts(const Machine *machine)
 {
-    return machine->grid->buffers[RANGE_C].pattern_bytes != 0;
+    return machine->grid->only_counts;
 }
 
 SEMANTICS(matrix_multiply)

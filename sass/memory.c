@@ -38,8 +38,8 @@ static void fail_access(Machine *machine, const Instruction *in, const Access *a
     const char *verb = writes ? "writes" : "reads";
     if (name == NULL) {
         machine_fail(machine, in, STATUS_WRONG,
-                     "out of bounds: %s %s address 0x%" PRIx64 ", which is in no matrix", thread,
-                     verb, access->addresses[lane]);
+                     "out of bounds: %s %s address 0x%" PRIx64 ", which is in no allocation",
+                     thread, verb, access->addresses[lane]);
         return;
     }
     const bool inside = offset >= 0 && (uint64_t)offset + (uint64_t)access->bytes <= size;
@@ -58,18 +58,19 @@ static bool is_allowed(const Access *access, uint32_t lane, uint64_t offset, uin
 
 static bool locate_global(Machine *machine, const Instruction *in, Transfer *transfer)
 {
-    static const char *const NAMES[] = {
-        NULL, "A", "B", "C", "the workspace", "the group's tables", "the __device__ variables"};
+    static const Allocation NOWHERE = {0};
     const Access *access = &transfer->access;
     const bool writes = access->kind == ACCESS_STORE || access->kind == ACCESS_ATOMIC;
+    const Allocation *buffer = &NOWHERE;
     EACH_LANE_OF(lane, access->lanes) {
-        uint64_t range = access->addresses[lane] >> ADDRESS_RANGE_BITS;
-        range = range <= RANGE_VARIABLES ? range : 0;
-        const Buffer *buffer = &machine->grid->buffers[range];
-        const uint64_t offset = access->addresses[lane] - RANGE_START(range) - buffer->offset;
+        if (access->addresses[lane] - buffer->address >= buffer->size) {
+            buffer = address_space_find(machine->grid->memory, access->addresses[lane]);
+            buffer = buffer != NULL ? buffer : &NOWHERE;
+        }
+        const uint64_t offset = access->addresses[lane] - buffer->address;
         if (!is_allowed(access, lane, offset, buffer->size + transfer->unread[lane]) ||
-            (writes && (range < RANGE_C || range == RANGE_TABLES))) {
-            fail_access(machine, in, access, lane, NAMES[range], (int64_t)offset, buffer->size);
+            (writes && buffer->is_read_only)) {
+            fail_access(machine, in, access, lane, buffer->name, (int64_t)offset, buffer->size);
             return false;
         }
         transfer->hosts[lane] = writes && buffer->pattern_bytes != 0
@@ -84,13 +85,13 @@ static bool locate_on_chip(Machine *machine, const Instruction *in, Transfer *tr
     const Access *access = &transfer->access;
     const bool is_shared = access->space == SPACE_SHARED;
     const uint32_t start = is_shared ? machine->shared_start : 0;
-    const uint32_t size = is_shared ? machine->shared_end - start : MACHINE_LOCAL_BYTES;
+    const uint32_t size = is_shared ? machine->shared_end - start : GRID_LOCAL_BYTES;
     if (!is_shared && machine->local == NULL) {
-        machine->local = memory_zeroed((size_t)machine->warp_count * LANES, MACHINE_LOCAL_BYTES);
+        machine->local = memory_zeroed((size_t)machine->warp_count * LANES, GRID_LOCAL_BYTES);
     }
-    uint8_t *base = is_shared ? machine->shared + start
-                              : machine->local + (size_t)machine_warp_index(machine) * LANES *
-                                                     MACHINE_LOCAL_BYTES;
+    uint8_t *base =
+        is_shared ? machine->shared + start
+                  : machine->local + (size_t)machine_warp_index(machine) * LANES * GRID_LOCAL_BYTES;
     EACH_LANE_OF(lane, access->lanes) {
         const uint32_t offset = (uint32_t)access->addresses[lane] - start;
         if (!is_allowed(access, lane, offset, size)) {
@@ -98,8 +99,7 @@ static bool locate_on_chip(Machine *machine, const Instruction *in, Transfer *tr
                         (int32_t)offset, size);
             return false;
         }
-        transfer->hosts[lane] =
-            base + offset + (is_shared ? 0 : (size_t)lane * MACHINE_LOCAL_BYTES);
+        transfer->hosts[lane] = base + offset + (is_shared ? 0 : (size_t)lane * GRID_LOCAL_BYTES);
     }
     return true;
 }

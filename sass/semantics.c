@@ -7,7 +7,8 @@ void semantics_read_constant(Machine *machine, const Instruction *in, const Oper
                              int lane, void *to, size_t size)
 {
     const Grid *grid = machine->grid;
-    const Bytes *bank = operand->bank == 0 ? &grid->parameters : &grid->cubin->banks[operand->bank];
+    const Bytes *bank =
+        operand->bank == 0 ? &grid->parameters : &grid->kernel->banks[operand->bank];
     const uint32_t offset = machine->warp->registers[operand->index][lane] +
                             machine->warp->registers[operand->uniform][lane] +
                             (uint32_t)operand->value;

@@ -1,8 +1,8 @@
 #include "tests/parsers.h"
 
+#include "capture/call.h"
 #include "compile/discovery.h"
 #include "core/text.h"
-#include "device/emulator.h"
 #include "sass/counts.h"
 #include "sass/hazards.h"
 
@@ -16,11 +16,12 @@ Status parsers_try_kernel_file(const char *text, Error *error)
     Launch launch;
     Gpu gpu;
     TRY(gpu_by_name("h100", &gpu, error));
-    TRY(kernel_file_parse("k.cu", text, &file, error));
+    TRY(kernel_file_parse("k.cu", text, NULL, &file, error));
     TRY(configuration_make(file, &NONE, &configuration, error));
     if (file->planner != NULL) {
-        return executable_plan(&(Kernel){.file = file, .configuration = configuration},
-                               &GEMM_DEFAULT, &gpu, &(Plan){0}, error);
+        return call_plan(
+            &(Kernel){.kind = kernel_kind_of(file), .file = file, .configuration = configuration},
+            &GEMM_DEFAULT, &gpu, &(Plan){0}, error);
     }
     return configuration_plan(&configuration, &GEMM_DEFAULT, &gpu, &(Resources){0}, &launch, error);
 }
@@ -32,20 +33,39 @@ Status parsers_try_listing(const char *instructions, Error *error)
         INSTRUCTION_LIMIT = 2000
     };
     AUTO_FREE char *listing = text_format("\t.section\t.text.k,\n%s", instructions);
-    AUTO(emulator_close) Emulator emulator = {.sm = 90};
-    emulator.cubin.banks[0] = (Bytes){memory_zeroed(0x240, 1), 0x240};
-    TRY(program_parse(listing, "k", &emulator.program, error));
+    AUTO(program_free) Program program = {0};
+    TRY(program_parse(listing, "k", &program, error));
 
-    const Plan plan = {.steps[0].launch = {{1, 1, 1}, {40, 1, 1}, 4096}, .step_count = 1};
-    AUTO(emulator_close_grid) Grid grid;
-    emulator_open_grid(&emulator, &GEMM(SIDE, SIDE, SIDE, 1, 0), &plan, 0, INSTRUCTION_LIMIT,
-                       &grid);
+    AUTO(address_space_free) AddressSpace memory = {0};
     float matrix[SIDE * SIDE] = {0};
-    for (Range range = RANGE_A; range <= RANGE_C; range++) {
-        grid.buffers[range].data = (uint8_t *)matrix;
+    uint64_t at[3];
+    for (size_t i = 0; i < COUNT(at); i++) {
+        const Allocation allocation = {.name = (const char *[]){"A", "B", "C"}[i],
+                                       .data = (uint8_t *)matrix,
+                                       .size = sizeof matrix,
+                                       .is_read_only = i != MATRIX_C};
+        at[i] = address_space_add(&memory, allocation, 0);
     }
+    struct {
+        int m, n, k;
+        float alpha;
+        uint64_t a, b;
+        float beta;
+        uint64_t c;
+    } arguments = {SIDE, SIDE, SIDE, 1, at[MATRIX_A], at[MATRIX_B], 0, at[MATRIX_C]};
+    const CubinKernel kernel = {.banks[0].size = 0x240,
+                                .parameters = &(Parameter){0x210, sizeof arguments},
+                                .parameter_count = 1};
+    AUTO(grid_free)
+    Grid grid = {.program = &program,
+                 .kernel = &kernel,
+                 .memory = &memory,
+                 .sm = 90,
+                 .launch = {{1, 1, 1}, {40, 1, 1}, 4096},
+                 .block_budget = INSTRUCTION_LIMIT};
+    grid_bind(&grid, (void *[]){&arguments});
     AUTO(machine_free) Machine *machine = machine_new(&grid);
-    AUTO(counts_free) Counts *counts = counts_new(&emulator.program, 0);
+    AUTO(counts_free) Counts *counts = counts_new(&program, 0);
     AUTO(hazards_free) Hazards *hazards = hazards_new(machine);
     machine->counts = counts;
     machine->hazards = hazards;

@@ -5,10 +5,9 @@
 //   sweep cpu FILE.cu    the same, with a changed copy of the stage
 #include "compile/places.h"
 #include "core/text.h"
-#include "device/driver.h"
-#include "device/emulator.h"
+#include "device/cpu_device.h"
+#include "device/gpu_device.h"
 #include "planning/group_planner.h"
-#include "sass/hazards.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -21,7 +20,6 @@ static const int PREFETCH_AND_THREADS[][2] = {{128, 128}, {256, 256}, {256, 128}
 enum {
     WALKERS = COUNT(TILES) * COUNT(PREFETCH_AND_THREADS) * 2, // with each scheduler
     LISTS = COUNT(SCALES) * COUNT(BLOCKS) * COUNT(COUNTS),
-    CPU_SM = 90,
     CPU_MOST_TILES = 40000,
     REFILLING_LIST = 2 * COUNT(SCALES) * COUNT(BLOCKS) + 1 // 180 at scale 16, on 54 blocks
 };
@@ -33,7 +31,7 @@ typedef struct {
 } Walker;
 
 static Kernel kernel;
-static Emulators emulators;
+static Device *device;
 static bool on_gpu;
 static int64_t cases, checked_visits;
 
@@ -46,45 +44,34 @@ static Status compile_walker(size_t index, Walker *walker, Error *error)
     walker->prefetch = index % 2 == 1 ? sizes[0] : 0;
     AUTO_FREE char *entry =
         text_format("walk<%d, %d, %d, %d>", tile[0], tile[1], sizes[1], walker->prefetch);
-    return binary_compile_entry(kernel.file, entry, on_gpu ? driver.gpu.sm : CPU_SM,
-                                &walker->binary, error);
+    return binary_compile_entry(kernel.file, entry, device->gpu->sm, &walker->binary, error);
 }
 
-static Status walk_on_gpu(const Walker *walker, const Plan *plan, Buffer tables, Buffer log,
-                          Error *error)
+static Status upload(const char *name, Bytes bytes, uint64_t *address, Error *error)
 {
-    AUTO(driver_free) CUdeviceptr memory = 0;
-    CUfunction function = NULL;
-    TRY(DRIVER_CALL(error, cuMemAlloc, &memory, tables.size + log.size));
-    TRY(tables.size > 0 ? DRIVER_CALL(error, cuMemcpyHtoD, memory, tables.data, tables.size)
-                        : STATUS_OK);
-    TRY(DRIVER_CALL(error, cuMemcpyHtoD, memory + tables.size, log.data, log.size));
-    GroupWork work = group_planner_bind(plan, memory);
-    work.log = (Visit *)(memory + tables.size);
-    TRY(driver_function(walker->binary.cubin, walker->binary.function, &function, error));
-    TRY(driver_launch(function, &plan->steps[plan->main_step].launch, (void *[]){&work}, error));
-    TRY(driver_wait(error));
-    return DRIVER_CALL(error, cuMemcpyDtoH, log.data, memory + tables.size, log.size);
+    TRY(device->does->allocate(
+        device, (MemoryRequest){.name = name, .bytes = bytes.size + (bytes.size == 0)}, address,
+        error));
+    return bytes.size > 0 ? device->does->write(device, *address, bytes.data, bytes.size, error)
+                          : STATUS_OK;
 }
 
-static Status walk_on_cpu(const Walker *walker, const Plan *plan, Buffer tables, Buffer log,
-                          Error *error)
+static Status walk(const Walker *walker, const Plan *plan, Bytes tables, Bytes log, Error *error)
 {
-    const Emulator *emulator = NULL;
-    TRY(emulator_find(&emulators, &kernel, &walker->binary, CPU_SM, &emulator, error));
-    GroupWork work = group_planner_bind(plan, RANGE_START(RANGE_A));
-    work.log = (Visit *)RANGE_START(RANGE_C);
-    AUTO(emulator_close_grid) Grid grid;
-    emulator_open_bare_grid(emulator, &plan->steps[plan->main_step].launch, &work, sizeof work,
-                            &grid);
-    grid.buffers[RANGE_A] = tables;
-    grid.buffers[RANGE_C] = log;
-    AUTO(machine_free) Machine *machine = machine_new(&grid);
-    AUTO(hazards_free) Hazards *hazards = hazards_new(machine);
-    machine->hazards = hazards;
-    for (int block = 0; block < plan->group.blocks; block++) {
-        TRY(machine_run_block(machine, block, error));
-    }
+    uint64_t tables_at = 0;
+    uint64_t log_at = 0;
+    TRY(upload("the tables", tables, &tables_at, error));
+    TRY(upload("the log", log, &log_at, error));
+    GroupWork work = group_planner_bind(plan, tables_at);
+    work.log = (Visit *)log_at;
+    const KernelLaunch launch = {.binary = &walker->binary,
+                                 .launch = plan->steps[plan->main_step].launch,
+                                 .arguments = (void *[]){&work}};
+    TRY(device->does->launch(device, &launch, error));
+    TRY(device->does->wait(device, error));
+    TRY(device->does->read(device, log.data, log_at, log.size, error));
+    device->does->release(device, tables_at);
+    device->does->release(device, log_at);
     return STATUS_OK;
 }
 
@@ -127,9 +114,8 @@ static Status run_case(const Walker *walker, const GroupCall *call, int blocks, 
     const int64_t length = plan.group.work.visits_per_block + 1;
     const size_t log_bytes = (size_t)(blocks * warps * length) * sizeof(Visit);
     AUTO_FREE Visit *log = memset(memory_zeroed(log_bytes, 1), 0x7f, log_bytes);
-    TRY((on_gpu ? walk_on_gpu : walk_on_cpu)(walker, &plan,
-                                             (Buffer){tables, (uint64_t)plan.workspace_bytes, 0, 0},
-                                             (Buffer){(uint8_t *)log, log_bytes, 0, 0}, error));
+    TRY(walk(walker, &plan, (Bytes){tables, (size_t)plan.workspace_bytes},
+             (Bytes){(uint8_t *)log, log_bytes}, error));
     for (int64_t warp = 0; warp < blocks * warps; warp++) {
         const Visit *got = &log[warp * length];
         for (int64_t at = warp / warps; at < count + blocks; at += blocks, got++) {
@@ -201,8 +187,13 @@ static Status run_walker(const Walker *walker, unsigned short seed[3], Error *er
 static Status sweep(const char *stage, Error *error)
 {
     TRY(kernel_open(stage, &kernel, error));
-    TRY(on_gpu ? driver_identify(0, error) : STATUS_OK);
-    TRY(on_gpu ? driver_start(error) : STATUS_OK);
+    static Gpu h100;
+    static CpuDevice cpu;
+    TRY(gpu_by_name("h100", &h100, error));
+    cpu_device_open(&cpu, &h100, &kernel);
+    cpu.instruction_limit = INT64_MAX;
+    device = &cpu.device;
+    TRY(on_gpu ? gpu_device_open(0, &(Instruments){0}, &device, error) : STATUS_OK);
     unsigned short seed[3] = {1, 2, 3};
     for (size_t i = 0; i < WALKERS; i++) {
         Walker walker;

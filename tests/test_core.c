@@ -1,6 +1,6 @@
-#include "analysis/occupancy.h"
 #include "core/gemm.h"
 #include "core/metrics.h"
+#include "core/occupancy.h"
 #include "profiler/samples.h"
 #include "tests/support.h"
 

@@ -44,7 +44,7 @@ static Plan plan_for(const Group *group, const char *gpu_name, int transposes, b
     Plan plan;
     assert_ok(gpu_by_name(gpu_name, &gpu, &error), error);
     Gemm gemm = gemm_of_group(GEMM_DEFAULT, group);
-    gemm.layout = (Layout){transposes & 1, transposes & 2, 0, 0};
+    gemm.layout = (Layout){transposes & 1, transposes & 2, 0, 0, false};
     AUTO(group_call_free) GroupCall call = group_call_make(&gemm, 0);
     assert_true(group_planner_choose(&call, &gpu, (GroupOptions){.sorts = sorts}, &plan));
     assert_true(plan.steps[plan.main_step].launch.dynamic_shared_bytes < gpu.block_shared_bytes);

@@ -28,7 +28,7 @@ static const char *plan(const char *source, const char *set, Gemm gemm, Resource
     Gpu gpu;
     Error error;
     if (gpu_by_name("h100", &gpu, &error) != STATUS_OK ||
-        kernel_file_parse("k.cu", source, &file, &error) != STATUS_OK ||
+        kernel_file_parse("k.cu", source, NULL, &file, &error) != STATUS_OK ||
         configuration_parse_settings(set, settings, &error) != STATUS_OK ||
         configuration_make(file, settings, &configuration, &error) != STATUS_OK ||
         configuration_plan(&configuration, &gemm, &gpu, &resources, &launch, &error) != STATUS_OK) {

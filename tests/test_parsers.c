@@ -25,7 +25,7 @@ static const char LISTING[] = "//## File \"k.cu\", line 3\n"
 static size_t draw(size_t count)
 {
     static uint64_t state;
-    return accuracy_scramble(++state) % count;
+    return operands_scramble(++state) % count;
 }
 
 // Overwrites a few places with pieces of the text itself, which keeps most mutants nearly valid.

@@ -36,7 +36,7 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
                                                                             : "t4");
             Gemm gemm =
                 GEMM(random_side(seed, 17), random_side(seed, 17), random_side(seed, 19), 1, 0);
-            gemm.layout = (Layout){i & 2, i & 4, i / 8 % 5, i / 40 % 2};
+            gemm.layout = (Layout){i & 2, i & 4, i / 8 % 5, i / 40 % 2, false};
             const Work call = plan_call(&gemm);
             PlanOptions options = PLAN_OPTIONS_NONE;
             options.most_workspace_bytes = (*planner)->stage == 13 && i % 3 == 0 ? 0 : INT64_MAX;
@@ -125,7 +125,7 @@ static void check_every_row_tile(const char *back_end)
         const int lines = MATRICES[i / 2].lines, k = MATRICES[i / 2].k, pad = (int)(i % 2);
         const bool is_k_major = MATRICES[i / 2].is_k_major;
         Gemm gemm = pad ? GEMM(lines, 1, k, 1, 2) : GEMM(1, lines, k, 1, 2);
-        gemm.layout = (Layout){pad && !is_k_major, !pad && is_k_major, pad, 0};
+        gemm.layout = (Layout){pad && !is_k_major, !pad && is_k_major, pad, 0, false};
         const Work call = plan_call(&gemm);
         Plan plan;
         assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, PLAN_OPTIONS_NONE, &plan));

@@ -44,10 +44,10 @@ static Status judge(Way way, int64_t side, int64_t k, Fill fill, float beta, Err
         .k = k,
         .alpha = -1.5F,
         .beta = beta,
-        .c = {.count = side * side, .contents = {accuracy_scramble(3), fill}}};
+        .c = {.count = side * side, .contents = {operands_scramble(3), fill}}};
     AUTO_FREE float *rows = memory_zeroed((size_t)(2 * side * k), sizeof(float));
     for (int64_t i = 0; i < 2 * side * k; i++) {
-        rows[i] = accuracy_input((Contents){accuracy_scramble(1), fill}, i);
+        rows[i] = operands_input((Contents){operands_scramble(1), fill}, i);
     }
     Tally total = {0};
     for (int64_t index = side * side - 1; index >= 0; index--) {
@@ -60,11 +60,11 @@ static Status judge(Way way, int64_t side, int64_t k, Fill fill, float beta, Err
             square_sum += pow((double)a[i] * b[i], 2);
         }
         float got =
-            compute(way, &operands, a, b, beta * accuracy_input(operands.c.contents, index));
+            compute(way, &operands, a, b, beta * operands_input(operands.c.contents, index));
         got *= way == BIASED ? 1 + 0x3p-24F * sqrtf((float)k) : 1;
         Tally part = {0};
         accuracy_judge(&part, &operands, index, got, sum, square_sum);
-        verdict_merge(&total, &part);
+        accuracy_merge(&total, &part);
     }
     return verdict_on_values(&operands, &total, error);
 }
@@ -125,10 +125,10 @@ TEST(inputs_have_full_mantissas_and_the_stated_distribution)
         double square_sum = 0;
         double odd = 0;
         for (int i = 0; i < DRAWS; i++) {
-            const float value = accuracy_input((Contents){7, fill}, i);
+            const float value = operands_input((Contents){7, fill}, i);
             sum += value;
             square_sum += value * value;
-            odd += accuracy_bits(value) & 1;
+            odd += type_float_bits(value) & 1;
         }
         assert_near(sum / DRAWS, MOMENTS[fill][0], 0.01);
         assert_near(square_sum / DRAWS, MOMENTS[fill][1], 0.02);

@@ -24,7 +24,7 @@ build/sweep: $(patsubst %.c,build/objects/%.o,tests/sweep.c $(RUNTIME_SOURCES))
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
 
 # One library stands in for four, under the names that gemmlab opens.
-build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h core/accuracy.h kernels/*work.h) build/toolchain.mk
+build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h core/*.h kernels/*work.h) build/toolchain.mk
 	@mkdir -p $(@D)
 	@$(CC) $(COMPILE_FLAGS) $(CFLAGS) -Wno-unused-parameter -shared -fPIC $(filter %.c,$^) -lm -o $@
 	@for name in nvidia-ml.so.1 cublas.so.12 cublas.so.13 cupti.so.12 cupti.so.13; do \
@@ -67,7 +67,7 @@ test-install: lib dist ## Install from the tarball and from a clone, and use bot
 	@LIB_CACHE="$$PWD/build/cache" scripts/test-install build/gemmlab-$(VERSION).tar.gz
 
 # It needs clang and its libFuzzer (Debian: libclang-rt-dev).
-fuzz: tests/fuzz.c tests/parsers.c $(RUNTIME_SOURCES) ## Build build/fuzz, a fuzzer of the parsers
+fuzz: tests/fuzz.c tests/parsers.c $(SOURCES) ## Build build/fuzz, a fuzzer of the parsers
 	clang $(COMPILE_FLAGS) -O1 -g -fsanitize=fuzzer $(SANITIZERS) $^ $(LINK_FLAGS) -o build/fuzz
 
 C_FILES := $(SOURCES) $(CLI_SOURCES) $(wildcard lib/*.c tests/*.c tests/fake/*.c tests/library/*.c)

@@ -1,6 +1,5 @@
 #include "tuning/candidate.h"
 
-#include "analysis/analyze.h"
 #include "core/field.h"
 #include "core/text.h"
 #include "profiler/counting.h"
@@ -36,17 +35,14 @@ static Status note_fault(json_t *entry, const char *fault, Status status, const 
     return status;
 }
 
-static Status note_failed_run(json_t *entry, const json_t *result, Status status,
-                              const Error *error)
+static Status note_failed_run(json_t *entry, Status status, const Error *error)
 {
-    const bool hung = status == STATUS_WRONG && (strstr(error->message, MACHINE_ENDLESS) != NULL ||
-                                                 strstr(error->message, WORKER_OVERDUE) != NULL);
-    return note_fault(entry,
-                      status == STATUS_REFUSED       ? "refused"
-                      : hung                         ? "hung"
-                      : field_has(result, "stopped") ? "faulted"
-                                                     : "wrong",
-                      status, error);
+    static const char *const FAULTS[] = {
+        [ERROR_PLAIN] = "wrong", [ERROR_FAULT] = "faulted", [ERROR_HANG] = "hung"};
+    return status == STATUS_OK
+               ? status
+               : note_fault(entry, status == STATUS_REFUSED ? "refused" : FAULTS[error->kind],
+                            status, error);
 }
 
 // The copy shares the original's file and names, and has no machine code of the original's.
@@ -80,36 +76,33 @@ static Status analyze(const Bench *bench, const Kernel *kernel, json_t *entry, E
                                        "metrics.shared_store_conflicts",
                                        NULL};
     Session *session = bench->session;
-    const Subject subject = {kernel, &session->emulators, &session->gpu, bench->gemm,
-                             session->method.instruction_limit};
-    json_auto_t *analysis = json_object();
-    const Status status = analyze_quickly(&subject, analysis, error);
+    json_auto_t *result = NULL;
+    session->method.forgets_listings = !session->on_cpu;
+    const Status status =
+        session_analyze(session, job_analyze_quickly, kernel, &bench->gemm, &result, error);
     json_t *kept = json_object();
-    copy_figures(kept, analysis, KEPT);
+    copy_figures(kept, json_object_get(result, "static"), KEPT);
     json_object_set_new(entry, "static", kept);
     if (status == STATUS_OK || status == STATUS_MACHINE) {
         return status;
     }
     // The GPU has the last word, but is not given what would never end.
-    if (!session->on_cpu && strstr(error->message, MACHINE_ENDLESS) == NULL) {
+    if (!session->on_cpu && error->kind != ERROR_HANG) {
         field_set_text(entry, "static_missing", error->message);
         return STATUS_OK;
     }
-    json_auto_t *stopped = json_pack("{s:b}", "stopped", true);
-    return note_failed_run(entry, stopped, status, error);
+    return note_failed_run(entry, status, error);
 }
 
 static Status check_on_cpu(const Bench *bench, const Kernel *kernel, json_t *entry, Error *error)
 {
     Session *session = bench->session;
-    Gemm gemm = predict_smaller_gemm(bench->gemm);
-    if (executable_plan(kernel, &gemm, &session->gpu, &(Plan){0}, error) != STATUS_OK) {
-        gemm = bench->gemm; // a rule forbids the smaller one
-    }
     json_auto_t *result = NULL;
-    const Status status = session_run(session, job_check, kernel, &gemm, &result, error);
+    session->method.forgets_listings = true;
+    const Status status =
+        predict_check_smaller(session, kernel, &bench->gemm, &(Gemm){0}, &result, error);
     json_object_set(entry, "error", field_get(result, "check.error"));
-    return note_failed_run(entry, result, status, error);
+    return note_failed_run(entry, status, error);
 }
 
 static Status prepare(const Bench *bench, json_t *parameters, Kernel *kernel, json_t *entry,
@@ -120,14 +113,14 @@ static Status prepare(const Bench *bench, json_t *parameters, Kernel *kernel, js
     if (status != STATUS_OK) {
         return note_fault(entry, "uncompiled", status, error);
     }
-    AUTO_FREE Executable *executable = memory_zeroed(1, sizeof *executable);
-    status = executable_make(kernel, &bench->gemm, &session->gpu, executable, error);
+    AUTO_FREE Call *call = memory_zeroed(1, sizeof *call);
+    status = call_make(kernel, &bench->gemm, &session->gpu, call, error);
     if (status != STATUS_OK) {
         return note_fault(entry, "limit", status, error);
     }
     // Where even the defaults spill, spilling is no reason to give up. A planner's few kernels are
     // all worth timing, and its own binary is only a helper's.
-    const Resources *own = &executable->binaries[executable->plan.main_step].resources;
+    const Resources *own = &call->binaries[call->plan.main_step].resources;
     if (!kernel_has_planner(kernel) &&
         own->spill_bytes > session->runs[0].kernel.binary.resources.spill_bytes) {
         return note_fault(entry, "spills",
@@ -145,10 +138,7 @@ static Status job_prepare(const void *arguments, json_t *entry, Error *error)
     const Order *order = arguments;
     json_auto_t *parameters = json_loads(order->parameters, 0, NULL);
     AUTO_FREE Kernel *kernel = memory_zeroed(1, sizeof *kernel);
-    const Status status = prepare(order->bench, parameters, kernel, entry, error);
-    emulator_close_all(&order->bench->session->emulators);
-    emulator_forget(&kernel->binary);
-    return status;
+    return prepare(order->bench, parameters, kernel, entry, error);
 }
 
 Status candidate_start_preparing(const Bench *bench, Worker *helper, json_t *parameters,
@@ -192,7 +182,7 @@ static Status time_into(const Bench *bench, Job job, double time_limit_s, const 
         json_object_set_new(entry, key, timing);
         json_object_set(entry, "error", field_get(result, "check.error"));
     }
-    return note_failed_run(entry, result, status, error);
+    return note_failed_run(entry, status, error);
 }
 
 Status candidate_time_quickly(const Bench *bench, json_t *entry, Error *error)

@@ -1,6 +1,6 @@
 #include "tuning/space.h"
 
-#include "capture/executable.h"
+#include "capture/call.h"
 #include "core/field.h"
 #include "core/text.h"
 
@@ -41,9 +41,10 @@ static Status count_combinations(const SearchSpace *space, int64_t *combinations
 {
     const KernelFile *file = space->file;
     if (file == NULL || kernel_file_find(file, DIRECTIVE_PARAM) == NULL) {
-        return FAIL(error, STATUS_REFUSED,
-                    "it has no parameter to tune. A kernel file declares one like this:\n"
-                    "  // gemmlab: param TILE 16 in 8 16 32");
+        return FAIL(
+            error, STATUS_REFUSED,
+            "it has no parameter to tune. Give one with --param 'TILE 16 in 8 16 32', or in "
+            "the file:\n  // gemmlab: param TILE 16 in 8 16 32");
     }
     double product = 1;
     for (const Directive *param = file->directives;
@@ -71,7 +72,7 @@ static Status screen(Kernel *kernel, const Gemm *gemm, const Gpu *gpu, Launch *l
     if (kernel_has_planner(kernel)) {
         Plan plan;
         *obstacle = (Obstacle){.limit = "shared memory or the grid, for every plan"};
-        TRY(executable_plan(kernel, gemm, gpu, &plan, error));
+        TRY(call_plan(kernel, gemm, gpu, &plan, error));
         *launch = plan.steps[plan.main_step].launch;
     }
     return STATUS_OK;
@@ -99,7 +100,9 @@ static void add_candidate(SearchSpace *space, int64_t code, const Configuration 
 {
     const double threads = (double)launch_threads(launch);
     const double blocks = (double)launch->grid[0] * (double)(launch->grid[1] * launch->grid[2]);
-    const double elements = (double)gemm->m * (double)gemm->n / (threads * blocks);
+    // Host code's launches are not known before it runs.
+    const double elements =
+        threads > 0 ? (double)gemm->m * (double)gemm->n / (threads * blocks) : 0;
     space->candidates = memory_grow(space->candidates, space->count, sizeof(Candidate));
     space->features =
         memory_grow(space->features, space->count, space->feature_count * sizeof(float));
@@ -146,6 +149,7 @@ Status space_make(const KernelFile *file, const Settings *held, const Gemm *gemm
     space->feature_count = file->symbol_count - KERNEL_FILE_SHAPE_SYMBOLS + LAUNCH_FEATURES;
     AUTO_FREE Kernel *kernel = memory_zeroed(1, sizeof *kernel);
     kernel->file = (KernelFile *)file;
+    kernel->kind = kernel_kind_of(file);
     configuration_make(file, &(Settings){0}, &kernel->configuration, error);
 
     int64_t by_line[KERNEL_FILE_MAX_DIRECTIVES] = {0};

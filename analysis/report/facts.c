@@ -52,6 +52,7 @@ static const char *const TEXTS[][2] = {
     {"title", "kernel.title"},
     {"idea", "kernel.idea"},
     {"path", "kernel.path"},
+    {"call", "kernel.call"},
     {"source_hash", "kernel.source_hash"},
     {"occupancy_limiter", "resources.occupancy_limiter"},
     {"driver", "conditions.driver"},
@@ -180,6 +181,7 @@ json_t *facts_of(const json_t *record)
     markdown_put(facts, "problem", gemm_describe(&gemm));
     put_quantity(facts, "problem_bytes", gemm_bytes(&gemm), UNIT_BYTES);
     put_text(facts, "label", label);
+    put_text(facts, "input_type", gemm_type_label(gemm.types.in));
     field_set_text(facts, "arithmetic_note",
                    field_has(record, "kernel.arithmetic") ? " (" RECORD_TENSOR_CORES ")" : "");
     put_text(facts, "doubts", doubts);

@@ -5,6 +5,7 @@
 #include "analysis/report/embedded.h"
 #include "analysis/report/facts.h"
 #include "analysis/report/group_section.h"
+#include "analysis/report/launch_section.h"
 #include "analysis/report/markdown.h"
 #include "analysis/report/pages.h"
 #include "analysis/report/view.h"
@@ -218,7 +219,11 @@ static char *describe_change(const json_t *record, const json_t *group, const js
 {
     const double stage = field_number(record, "kernel.stage");
     if (isnan(stage) || stage == 0) {
-        return markdown_passage(stage == 0 ? "cublas" : "own_file", facts);
+        return markdown_passage(
+            stage == 0 ? (field_has(record, "problem.types") ? "cublas_typed" : "cublas")
+            : field_has(record, "kernel.call") ? "own_call"
+                                               : "own_file",
+            facts);
     }
     char *text = text_format("%s\n\n", field_text(facts, "idea"));
     const json_t *before = find_predecessor(record, group);
@@ -381,6 +386,7 @@ char *pages_stage(const json_t *record, const json_t *group)
     markdown_put(facts, "change", describe_change(record, group, facts));
     markdown_put(facts, "summary_table", summary);
     markdown_put(facts, "group", group_section_markdown(record));
+    markdown_put(facts, "launches", launch_section_markdown(record));
     markdown_put(facts, "limit", pages_limit(record, facts));
     markdown_put(facts, "advice", list_advice(record, facts));
     markdown_put(facts, "counter_sections", counter_sections(columns));

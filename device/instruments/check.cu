@@ -15,7 +15,7 @@ extern "C" __global__ void write_region(Region region)
 {
     for (int64_t index = first_index() - region.guard_count;
          index < region.count + region.guard_count; index += index_step()) {
-        region.data[index] = accuracy_initial(&region, index);
+        operands_store(&region, index, operands_initial(&region, index));
     }
 }
 
@@ -24,7 +24,7 @@ extern "C" __global__ void find_stray(Region region, long long *first)
 {
     for (int64_t index = first_index() - region.guard_count;
          index < region.count + region.guard_count; index += index_step()) {
-        if (accuracy_is_stray(&region, index)) {
+        if (operands_is_stray(&region, index)) {
             atomicMin(first, index);
             return;
         }
@@ -55,9 +55,9 @@ extern "C" __global__ void __launch_bounds__(REFERENCE_SIDE *REFERENCE_SIDE)
         for (int64_t k0 = 0; k0 < K; k0 += SIDE) {
             for (int i = 0; i < TILE; i += SIDE) {
                 a[y + i][x] =
-                    row + i < M && k0 + x < K ? accuracy_at(&operands.a, row + i, k0 + x) : 0;
+                    row + i < M && k0 + x < K ? operands_at(&operands.a, row + i, k0 + x) : 0;
                 b[y][x + i] =
-                    k0 + y < K && col + i < N ? accuracy_at(&operands.b, k0 + y, col + i) : 0;
+                    k0 + y < K && col + i < N ? operands_at(&operands.b, k0 + y, col + i) : 0;
             }
             __syncthreads(); // the tiles are complete before anyone reads them
             for (int k = 0; k < SIDE; k++) {
@@ -76,7 +76,7 @@ extern "C" __global__ void __launch_bounds__(REFERENCE_SIDE *REFERENCE_SIDE)
             const int64_t my_col = col + i % EACH * SIDE;
             if (my_row < M && my_col < N) {
                 const int64_t index = my_row * N + my_col;
-                accuracy_judge(&tally, &operands, index, accuracy_at(&operands.c, my_row, my_col),
+                accuracy_judge(&tally, &operands, index, operands_at(&operands.c, my_row, my_col),
                                sums[i / EACH][i % EACH], square_sums[i / EACH][i % EACH]);
             }
         }

@@ -1,6 +1,5 @@
 // Counts for each instruction, from the SASS Metrics API. Only these have the ideal number of
 // wavefronts, without which a wide access cannot be told from a bank conflict.
-#include "capture/cublas.h"
 #include "core/field.h"
 #include "core/metrics.h"
 #include "core/text.h"
@@ -87,11 +86,9 @@ static void add_instruction(double values[ANY + 1], double sums[COUNT(SUMS)])
     }
 }
 
-static Status run_and_sum(const Trial *trial, const CUpti_SassMetrics_Config *configs,
-                          json_t *counters, int *functions, Error *error)
+static Status collect(const CUpti_SassMetrics_Config *configs, json_t *counters, int *functions,
+                      Error *error)
 {
-    TRY(trial_launch_step(trial, trial->task->method.counted_step, error));
-    TRY(driver_wait(error));
     CUpti_SassMetricsGetDataProperties_Params size =
         CUPTI_PARAMS(CUpti_SassMetricsGetDataProperties_Params, .ctx = driver.context);
     TRY(CUPTI_CALL(error, cuptiSassMetricsGetDataProperties, &size));
@@ -133,20 +130,10 @@ static Status run_and_sum(const Trial *trial, const CUpti_SassMetrics_Config *co
     return STATUS_OK;
 }
 
-Status counters_read_instructions(const Trial *trial, json_t *counters, int *functions,
-                                  Error *error)
+static Status enable(CUpti_SassMetrics_Config configs[MEASURED_COUNT], Error *error)
 {
-    // A second cuptiSassMetricsSetConfig fails in CUDA 13.0, even after the first is undone.
-    worker_retire();
     const char *chip = NULL;
-    // Whatever is loaded on first use is loaded before the counting starts.
-    TRY(trial->task->is_cublas ? cublas_start(error) : STATUS_OK);
-    for (int step = 0; step < trial->task->method.counted_step; step++) {
-        TRY(trial_launch_step(trial, step, error));
-    }
-    TRY(driver_wait(error));
     TRY(cupti_attach(&chip, error));
-    CUpti_SassMetrics_Config configs[MEASURED_COUNT];
     for (int quantity = 0; quantity < MEASURED_COUNT; quantity++) {
         CUpti_SassMetrics_GetProperties_Params metric =
             CUPTI_PARAMS(CUpti_SassMetrics_GetProperties_Params, .pChipName = chip,
@@ -164,5 +151,43 @@ Status counters_read_instructions(const Trial *trial, json_t *counters, int *fun
     TRY(CUPTI_CALL(error, cuptiSassMetricsEnable,
                    &CUPTI_PARAMS(CUpti_SassMetricsEnable_Params, .ctx = driver.context,
                                  .enableLazyPatching = 1)));
-    return run_and_sum(trial, configs, counters, functions, error);
+    return STATUS_OK;
+}
+
+typedef struct {
+    int64_t launch;
+    CUpti_SassMetrics_Config configs[MEASURED_COUNT];
+    json_t *counters;
+    int functions;
+} Counted;
+
+static Status count_one_launch(OpenCall *call, bool is_queued, Error *error)
+{
+    AUTO(worker_resume) const WorkerWatch paused = worker_pause();
+    Counted *counted = call->context;
+    if (call->launches != counted->launch) {
+        return STATUS_OK;
+    }
+    TRY(driver_wait(error));
+    return is_queued ? collect(counted->configs, counted->counters, &counted->functions, error)
+                     : enable(counted->configs, error);
+}
+
+Status counters_read_instructions(Trial *trial, json_t *counters, int *functions, Error *error)
+{
+    // A second cuptiSassMetricsSetConfig fails in CUDA 13.0, even after the first is undone.
+    worker_retire();
+    TRY(trial->task->call.keeps_state ? call_run(&trial->call, error) : STATUS_OK);
+    Counted counted = {.launch = trial->task->method.counted_launch, .counters = counters};
+    trial->call.observer = count_one_launch;
+    trial->call.context = &counted;
+    trial->call.deadline_s = 0; // instrumented code is far slower
+    const Status status = call_run(&trial->call, error);
+    trial->call.observer = NULL;
+    trial->call.context = NULL;
+    *functions = counted.functions;
+    return status == STATUS_OK && counted.functions == 0
+               ? FAIL(error, STATUS_MACHINE,
+                      "it launches none of its kernels through CUDA's runtime")
+               : status;
 }

@@ -150,7 +150,12 @@ static Status open_collection(Passes *passes, Collection *collection, Error *err
                       .numNestingLevels = 1, .minNestingLevel = 1, .targetNestingLevel = 1));
 }
 
-static Status run_passes(const Trial *trial, const Collection *collection, Error *error)
+static Status too_many_launches(Error *error)
+{
+    return FAIL(error, STATUS_MACHINE, "the call makes more than %d launches", MAX_LAUNCHES);
+}
+
+static Status run_passes(Trial *trial, const Collection *collection, Error *error)
 {
     CUpti_RangeProfiler_Stop_Params stop =
         CUPTI_PARAMS(CUpti_RangeProfiler_Stop_Params, .pRangeProfilerObject = collection->profiler);
@@ -163,7 +168,7 @@ static Status run_passes(const Trial *trial, const Collection *collection, Error
         TRY(CUPTI_CALL(error, cuptiRangeProfilerStart,
                        &CUPTI_PARAMS(CUpti_RangeProfiler_Start_Params,
                                      .pRangeProfilerObject = collection->profiler)));
-        TRY(trial_launch(trial, CONTENDER_KERNEL, error));
+        TRY(call_queue(&trial->call, error));
         TRY(CUPTI_CALL(error, cuptiRangeProfilerStop, &stop));
         TRY(driver_wait(error));
     }
@@ -171,13 +176,14 @@ static Status run_passes(const Trial *trial, const Collection *collection, Error
         CUpti_RangeProfiler_DecodeData_Params, .pRangeProfilerObject = collection->profiler);
     TRY(CUPTI_CALL(error, cuptiRangeProfilerDecodeData, &decode));
     if (decode.numOfRangeDropped > 0) {
-        return FAIL(error, STATUS_MACHINE, "the call makes more than %d launches", MAX_LAUNCHES);
+        return too_many_launches(error);
     }
     return STATUS_OK;
 }
 
 // A call may make several launches. Their sums add up, and their rates are weighted by duration.
-static Status evaluate(Passes *passes, const Collection *collection, json_t *counters, Error *error)
+static Status evaluate(Passes *passes, const Collection *collection, const CallLog *log,
+                       json_t *counters, json_t *row_times_ns, Error *error)
 {
     CUpti_RangeProfiler_GetCounterDataInfo_Params info = CUPTI_PARAMS(
         CUpti_RangeProfiler_GetCounterDataInfo_Params, .pCounterDataImage = collection->data,
@@ -188,6 +194,8 @@ static Status evaluate(Passes *passes, const Collection *collection, json_t *cou
     }
     double totals[MAX_COUNTERS] = {0};
     double total_ns = 0;
+    double rows_ns[MAX_LAUNCHES] = {0};
+    const bool is_as_logged = (int64_t)info.numTotalRanges == log->launches;
     for (size_t launch = 0; launch < info.numTotalRanges; launch++) {
         double values[MAX_COUNTERS] = {0};
         TRY(CUPTI_CALL(error, cuptiProfilerHostEvaluateToGpuValues,
@@ -202,9 +210,13 @@ static Status evaluate(Passes *passes, const Collection *collection, json_t *cou
             launch_ns = text_equal(passes->names[i], DURATION) ? values[i] : launch_ns;
         }
         total_ns += launch_ns;
+        rows_ns[is_as_logged ? log->order[launch] : 0] += launch_ns;
         for (size_t i = 0; i < passes->count; i++) {
             totals[i] += values[i] * (text_ends_with(passes->names[i], ".sum") ? 1 : launch_ns);
         }
+    }
+    for (size_t row = 0; is_as_logged && row < log->row_count; row++) {
+        json_array_append_new(row_times_ns, json_integer((json_int_t)rows_ns[row]));
     }
     for (size_t i = 0; i < passes->count; i++) {
         const char *name = passes->names[i];
@@ -222,14 +234,18 @@ Status counters_probe(Error *error)
     return open_collection(&passes, &collection, error);
 }
 
-Status counters_read_hardware(const Trial *trial, json_t *counters, Error *error)
+Status counters_read_hardware(Trial *trial, json_t *counters, json_t *row_times_ns, Error *error)
 {
     // Whatever is loaded on first use is loaded now, and a warm cache is warmed.
+    TRY(call_inspect(&trial->call, error));
     TRY(trial_prepare(trial, error));
-    TRY(trial_launch(trial, CONTENDER_KERNEL, error));
-    TRY(driver_wait(error));
+    trial->call.log = NULL; // which keeps what it has
+    TRY(call_run(&trial->call, error));
+    if (trial->log.launches > MAX_LAUNCHES) {
+        return too_many_launches(error);
+    }
     AUTO(close_collection) Collection collection = {0};
     TRY(open_collection(&passes, &collection, error));
     TRY(run_passes(trial, &collection, error));
-    return evaluate(&passes, &collection, counters, error);
+    return evaluate(&passes, &collection, &trial->log, counters, row_times_ns, error);
 }

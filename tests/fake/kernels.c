@@ -11,7 +11,7 @@ unsigned fake_busy_s;
 
 static float to_tf32(float value)
 {
-    const uint32_t bits = (accuracy_bits(value) + 0x1000) & ~0x1fffU;
+    const uint32_t bits = (type_float_bits(value) + 0x1000) & ~0x1fffU;
     memcpy(&value, &bits, sizeof value);
     return value;
 }
@@ -20,8 +20,8 @@ static float dot(const Operands *operands, int64_t index, int fault)
 {
     float sum = 0;
     for (int64_t k = 0; k < operands->k - (fault == FAULT_DROPS_A_TERM); k++) {
-        const float a = accuracy_at(&operands->a, index / operands->n, k);
-        const float b = accuracy_at(&operands->b, k, index % operands->n);
+        const float a = operands_at(&operands->a, index / operands->n, k);
+        const float b = operands_at(&operands->b, k, index % operands->n);
         sum += fault == FAULT_TF32_INPUTS ? to_tf32(a) * to_tf32(b) : a * b;
     }
     return sum;
@@ -48,7 +48,7 @@ bool fake_multiply(const Operands *operands, int fault)
         c[count] = 0;
     }
     if (fault == FAULT_CHANGES_A) {
-        operands->a.data[0] = 0;
+        operands_store(&operands->a, 0, 0);
     }
     fake_clock_ns += (double)(count * operands->k) * (fake_is_throttling() ? 1 + drand48() : 1);
     return fault != FAULT_MISALIGNED_IF_RAGGED || operands->n % 4 == 0;
@@ -59,7 +59,7 @@ static void write_region(const Region *region)
     // The ceilings' buffer has no guard band, and nothing here reads it.
     for (int64_t index = -region->guard_count;
          region->guard_count > 0 && index < region->count + region->guard_count; index++) {
-        region->data[index] = accuracy_initial(region, index);
+        operands_store(region, index, operands_initial(region, index));
     }
 }
 
@@ -67,7 +67,7 @@ static void find_stray(const Region *region, int64_t *first)
 {
     for (int64_t index = -region->guard_count;
          index < region->count + region->guard_count && index < *first; index++) {
-        if (accuracy_is_stray(region, index)) {
+        if (operands_is_stray(region, index)) {
             *first = index;
         }
     }
@@ -83,12 +83,12 @@ static void compare(const Operands *operands, int threads, Tally *tallies)
         double square_sum = 0;
         for (int64_t k = 0; k < operands->k; k++) {
             const double product =
-                (double)accuracy_at(&operands->a, row, k) * accuracy_at(&operands->b, k, col);
+                (double)operands_at(&operands->a, row, k) * operands_at(&operands->b, k, col);
             sum += product;
             square_sum += product * product;
         }
         accuracy_judge(&tallies[threads - 1 - index % threads], operands, index,
-                       accuracy_at(&operands->c, row, col), sum, square_sum);
+                       operands_at(&operands->c, row, col), sum, square_sum);
     }
 }
 
@@ -116,7 +116,8 @@ static void run_planned(const char *name, const Work *work)
                     c->beta,
                     fake_matrix(work->a.data, work->a.stride, !work->a.is_k_major),
                     fake_matrix(work->b.data, work->b.stride, work->b.is_k_major),
-                    {.data = c->data, .row_stride = c->row_stride, .col_stride = c->col_stride}},
+                    {.data = c->data, .row_stride = c->row_stride, .col_stride = c->col_stride},
+                    TYPE_F32},
         FAULT_NONE);
 }
 
@@ -129,7 +130,7 @@ static void run_grouped(const char *name, const GroupWork *work)
         fake_multiply(&(Operands){batch->m, batch->n, batch->k, batch->alpha, batch->beta,
                                   fake_matrix(*(float **)batch->a, batch->lda, layouts[3] == '0'),
                                   fake_matrix(*(float **)batch->b, batch->ldb, layouts[7] == '1'),
-                                  fake_matrix(*(float **)batch->c, batch->ldc, false)},
+                                  fake_matrix(*(float **)batch->c, batch->ldc, false), TYPE_F32},
                       FAULT_NONE);
     }
 }

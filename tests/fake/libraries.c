@@ -40,8 +40,17 @@ CUBLAS(cublasSgemm, (cublasHandle_t handle, cublasOperation_t op_b, cublasOperat
                      const float *alpha, const float *b, int ldb, const float *a, int lda, const float *beta,
                      float *c, int ldc),
        fake_multiply(&(Operands){m, n, k, *alpha, *beta, fake_matrix(a, lda, op_a != CUBLAS_OP_N),
-                                 fake_matrix(b, ldb, op_b != CUBLAS_OP_N), fake_matrix(c, ldc, false)},
+                                 fake_matrix(b, ldb, op_b != CUBLAS_OP_N), fake_matrix(c, ldc, false), TYPE_F32},
                      cublas_fault()))
+
+// The stand-in multiplies only FP32.
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_b, cublasOperation_t op_a, int n, int m, int k,
+                            const void *alpha, const void *b, cudaDataType b_type, int ldb, const void *a,
+                            cudaDataType a_type, int lda, const void *beta, void *c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t sum_type, cublasGemmAlgo_t algorithm)
+{
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+}
 
 CUBLAS(cublasSgemmGroupedBatched, (cublasHandle_t handle, const cublasOperation_t op_b[], const cublasOperation_t op_a[],
                                    const int n[], const int m[], const int k[], const float alpha[], const float *const b[],

@@ -8,35 +8,26 @@
 #pragma GCC visibility pop
 
 #include "core/text.h"
-#include "device/emulator.h"
-#include "sass/hazards.h"
+#include "device/cpu_device.h"
 
 #include <elf.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
-    MOST_ALLOCATIONS = 1024,
-    ALIGNMENT = 256,
     SM_COUNT = 4
 };
 
 typedef struct {
     const Elf64_Ehdr *cubin;
     Binary binary;
-    const Emulator *emulator;
 } Function;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-// Device addresses are those of one arena in the executor's range of C, so that pointers mean
-// something to a kernel that finds them in memory.
-static const size_t ARENA_BYTES = (size_t)1 << 32;
-static Buffer arena;
-static Buffer allocations[MOST_ALLOCATIONS];
+static CpuDevice cpu;
 static _Thread_local CUcontext current;
 
 static void require(Status status, const Error *error)
@@ -65,44 +56,45 @@ static int attribute(CUdevice_attribute which)
     return values[which];
 }
 
-static uint8_t *on_host(uint64_t address)
+static Device *lock_device(void)
 {
-    return arena.data + (address - RANGE_START(RANGE_C));
+    static const Gpu GPU = {.sm = EMULATED_SM, .memory_bytes = 0x1p32};
+    pthread_mutex_lock(&lock);
+    if (cpu.device.does == NULL) {
+        cpu_device_open(&cpu, &GPU, NULL);
+        cpu.instruction_limit = INT64_MAX;
+    }
+    return &cpu.device;
 }
 
-// The allocation that holds the address, or for 0 an empty slot.
-static Buffer *allocation_at(uint64_t address)
+static uint8_t *on_host(uint64_t address, size_t bytes)
 {
-    for (Buffer *at = allocations; at < allocations + MOST_ALLOCATIONS; at++) {
-        if (address == 0 ? at->data == NULL : (uint64_t)(on_host(address) - at->data) < at->size) {
-            return at;
-        }
-    }
-    abort();
+    uint8_t *host = NULL;
+    Error error;
+    require(cpu_device_locate(cpu_device_of(lock_device()), address, bytes, false, &host, &error),
+            &error);
+    pthread_mutex_unlock(&lock);
+    return host;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *memory, size_t bytes)
 {
-    pthread_mutex_lock(&lock);
-    if (arena.data == NULL) {
-        arena.data = mmap(NULL, ARENA_BYTES, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    }
-    *memory = RANGE_START(RANGE_C) + arena.size;
-    arena.size += (bytes / ALIGNMENT + 2) * ALIGNMENT;
-    if (arena.data == MAP_FAILED || arena.size > ARENA_BYTES) {
-        abort();
-    }
-    memset(on_host(*memory), 0xff, (size_t)(arena.data + arena.size - on_host(*memory))); // NaN
-    *allocation_at(0) = (Buffer){on_host(*memory), bytes, 0, 0};
+    Device *device = lock_device();
+    uint64_t address = 0;
+    Error error;
+    require(device->does->allocate(device, (MemoryRequest){.name = "an allocation", .bytes = bytes},
+                                   &address, &error),
+            &error);
     pthread_mutex_unlock(&lock);
+    memset(on_host(address, bytes), 0xff, bytes); // NaN
+    *memory = address;
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree(CUdeviceptr memory)
 {
-    pthread_mutex_lock(&lock);
-    *allocation_at(memory) = (Buffer){0};
+    Device *device = lock_device();
+    device->does->release(device, memory);
     pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
@@ -118,10 +110,8 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *memory, size_t bytes, CUmemoryPool
     return cuMemAlloc(memory, bytes);
 }
 
-static void disassemble(Function *function)
+static void save_cubin(Function *function)
 {
-    static const Kernel KERNEL = {.name = "library"};
-    static Emulators emulators;
     const Elf64_Ehdr *elf = function->cubin;
     const size_t sections_end = elf->e_shoff + (size_t)elf->e_shnum * elf->e_shentsize;
     const size_t segments_end = elf->e_phoff + (size_t)elf->e_phnum * elf->e_phentsize;
@@ -131,64 +121,25 @@ static void disassemble(Function *function)
     FILE *file = memory_require(fopen(path, "wb"));
     fwrite(elf, 1, sections_end > segments_end ? sections_end : segments_end, file);
     fclose(file);
-    Error error;
-    require(emulator_find(&emulators, &KERNEL, &function->binary, EMULATED_SM, &function->emulator,
-                          &error),
-            &error);
-}
-
-// Gives the range the allocation that the pointer is in, and the pointer its address there.
-static void *place(const void *pointer, Range range, Buffer *buffers)
-{
-    if (pointer == NULL) {
-        return NULL;
-    }
-    buffers[range] = *allocation_at((uint64_t)pointer);
-    return (void *)(RANGE_START(range) +
-                    (uint64_t)(on_host((uint64_t)pointer) - buffers[range].data));
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void **arguments,
                           void **extra)
 {
     Function *function = (Function *)handle;
-    const char *name = function->binary.function;
-    Work work;
-    const void *argument = arguments[0];
-    size_t size =
-        strstr(name, "TableChunk") != NULL
-            ? offsetof(TableChunk, words) + sizeof(uint64_t) * config->gridDimX * config->blockDimX
-            : sizeof(GroupWork);
-    Buffer buffers[RANGE_VARIABLES] = {0};
-    pthread_mutex_lock(&lock);
-    if (function->emulator == NULL) {
-        disassemble(function);
+    Device *device = lock_device();
+    if (function->binary.cubin[0] == '\0') {
+        save_cubin(function);
     }
-    buffers[RANGE_C] = arena;
-    if (strstr(name, "4Work") != NULL) { // its pointers are known, so each is held to its bounds
-        work = *(const Work *)argument;
-        work.a.data = place(work.a.data, RANGE_A, buffers);
-        work.b.data = place(work.b.data, RANGE_B, buffers);
-        work.c.data = place(work.c.data, RANGE_C, buffers);
-        work.workspace = place(work.workspace, RANGE_WORKSPACE, buffers);
-        argument = &work;
-        size = sizeof work;
-    }
+    const KernelLaunch launch = {
+        .binary = &function->binary,
+        .launch = {{config->gridDimX, config->gridDimY, config->gridDimZ},
+                   {config->blockDimX, config->blockDimY, config->blockDimZ},
+                   config->sharedMemBytes},
+        .arguments = arguments};
+    Error error;
+    require(device->does->launch(device, &launch, &error), &error);
     pthread_mutex_unlock(&lock);
-
-    const Launch launch = {{config->gridDimX, config->gridDimY, config->gridDimZ},
-                           {config->blockDimX, config->blockDimY, config->blockDimZ},
-                           config->sharedMemBytes};
-    AUTO(emulator_close_grid) Grid grid;
-    emulator_open_bare_grid(function->emulator, &launch, argument, size, &grid);
-    memcpy(grid.buffers, buffers, sizeof buffers);
-    AUTO(machine_free) Machine *machine = machine_new(&grid);
-    AUTO(hazards_free) Hazards *hazards = hazards_new(machine);
-    machine->hazards = hazards;
-    for (int64_t block = 0; block < launch_blocks(&launch); block++) {
-        Error error;
-        require(machine_run_block(machine, block, &error), &error);
-    }
     return CUDA_SUCCESS;
 }
 
@@ -223,8 +174,8 @@ DRIVER(cuMemPoolCreate, (CUmemoryPool *pool, const CUmemPoolProps *properties), 
 DRIVER(cuMemPoolSetAttribute, (CUmemoryPool pool, CUmemPool_attribute which, void *value), )
 DRIVER(cuMemPoolDestroy, (CUmemoryPool pool), )
 DRIVER(cuMemFreeAsync, (CUdeviceptr memory, CUstream stream), cuMemFree(memory))
-DRIVER(cuMemcpyDtoH, (void *to, CUdeviceptr from, size_t bytes), memcpy(to, on_host(from), bytes))
-DRIVER(cuMemcpyHtoD, (CUdeviceptr to, const void *from, size_t bytes), memcpy(on_host(to), from, bytes))
+DRIVER(cuMemcpyDtoH, (void *to, CUdeviceptr from, size_t bytes), memcpy(to, on_host(from, bytes), bytes))
+DRIVER(cuMemcpyHtoD, (CUdeviceptr to, const void *from, size_t bytes), memcpy(on_host(to, bytes), from, bytes))
 DRIVER(cuStreamCreate, (CUstream *stream, unsigned flags), *stream = (CUstream)&lock)
 DRIVER(cuStreamSynchronize, (CUstream stream), )
 ABSENT(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode))

@@ -1,4 +1,4 @@
-#include "analysis/occupancy.h"
+#include "core/occupancy.h"
 
 #include "core/field.h"
 #include "core/text.h"
@@ -80,15 +80,18 @@ json_t *occupancy_describe(const Gpu *gpu, const Launch *launch, const Resources
     return json;
 }
 
+int occupancy_blocks_per_sm(const Gpu *gpu, const Launch *launch, const Resources *resources)
+{
+    cudaOccResult fit;
+    return calculate(gpu, launch, resources, &fit) ? fit.activeBlocksPerMultiprocessor : 0;
+}
+
 static int blocks_that_fit(const Gpu *gpu, const Launch *launch, int registers,
                            int64_t shared_bytes)
 {
     Launch changed = *launch;
     changed.dynamic_shared_bytes = shared_bytes;
-    cudaOccResult fit;
-    return calculate(gpu, &changed, &(Resources){.registers = registers}, &fit)
-               ? fit.activeBlocksPerMultiprocessor
-               : 0;
+    return occupancy_blocks_per_sm(gpu, &changed, &(Resources){.registers = registers});
 }
 
 json_t *occupancy_advise(const Gpu *gpu, const Launch *launch, const Resources *resources)

@@ -4,6 +4,9 @@
 #include "core/gpu.h"
 #include "core/launch.h"
 
+// 0 if not even one fits.
+int occupancy_blocks_per_sm(const Gpu *gpu, const Launch *launch, const Resources *resources);
+
 // A record's `resources`.
 json_t *occupancy_describe(const Gpu *gpu, const Launch *launch, const Resources *resources);
 

@@ -1,0 +1,21 @@
+// What the command line says about a user's kernel file, which then needs no directives.
+#pragma once
+
+#include <stddef.h>
+
+enum {
+    FILE_OPTIONS_MOST_WORDS = 64
+};
+
+// The values of an option that may be given several times.
+typedef struct {
+    const char *items[FILE_OPTIONS_MOST_WORDS];
+    size_t count;
+} Words;
+
+// A text is NULL where it was not given.
+typedef struct {
+    const char *call, *types, *layout;
+    Words params, rules;
+    Words include_folders, macros, other_sources;
+} FileOptions;

@@ -1,0 +1,24 @@
+// The temporary folders in which nvcc works. None outlives its compilation, even on Ctrl-C.
+#pragma once
+
+#include "core/error.h"
+
+#include <stdbool.h>
+
+// Calls `work` with a new folder, and removes the folder.
+Status scratch_run(Status (*work)(const char *folder, void *context, Error *error), void *context,
+                   Error *error);
+
+// These make an entry of that name in the folder.
+Status scratch_link(const char *folder, const char *name, const char *target, Error *error);
+Status scratch_write(const char *folder, const char *name, const char *text, Error *error);
+
+// Copies one of the folder's files to `path`, at once or not at all.
+Status scratch_keep(const char *folder, const char *name, const char *path, Error *error);
+
+// A signal handler may ask.
+bool scratch_is_in_use(void);
+
+// From now on, Ctrl-C ends the process only when its scratch folders are gone. A second one ends it
+// at once.
+void scratch_tidy_on_interrupt(void);

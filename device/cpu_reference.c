@@ -1,0 +1,68 @@
+#include "device/cpu_reference.h"
+
+#include "core/memory.h"
+#include "core/parallel.h"
+
+enum {
+    PARTS = 64 // fixed, so that no result depends on the number of cores
+};
+
+typedef struct {
+    const Operands *operands;
+    const float *b; // row by row
+    Tally tallies[PARTS];
+} Comparison;
+
+void cpu_reference_fill(Region region)
+{
+    for (int64_t index = -region.guard_count; index < region.count + region.guard_count; index++) {
+        operands_store(&region, index, operands_initial(&region, index));
+    }
+}
+
+int64_t cpu_reference_find_stray(Region region)
+{
+    for (int64_t index = -region.guard_count; index < region.count + region.guard_count; index++) {
+        if (operands_is_stray(&region, index)) {
+            return index;
+        }
+    }
+    return INT64_MAX;
+}
+
+static void compare_rows(size_t part, void *context)
+{
+    Comparison *comparison = context;
+    const Operands *operands = comparison->operands;
+    const int64_t n = operands->n;
+    for (int64_t row = parallel_part_start(operands->m, part, PARTS);
+         row < parallel_part_start(operands->m, part + 1, PARTS); row++) {
+        AUTO_FREE double *sums = memory_zeroed(2 * (size_t)n, sizeof *sums);
+        double *square_sums = sums + n;
+        for (int64_t k = 0; k < operands->k; k++) {
+            const double a = operands_at(&operands->a, row, k);
+            for (int64_t col = 0; col < n; col++) {
+                const double product = a * comparison->b[k * n + col];
+                sums[col] += product;
+                square_sums[col] += product * product;
+            }
+        }
+        for (int64_t col = 0; col < n; col++) {
+            accuracy_judge(&comparison->tallies[part], operands, row * n + col,
+                           operands_at(&operands->c, row, col), sums[col], square_sums[col]);
+        }
+    }
+}
+
+void cpu_reference_compare(const Operands *operands, Tally *tally)
+{
+    AUTO_FREE float *b = memory_zeroed((size_t)(operands->k * operands->n), sizeof *b);
+    for (int64_t index = 0; index < operands->k * operands->n; index++) {
+        b[index] = operands_at(&operands->b, index / operands->n, index % operands->n);
+    }
+    Comparison comparison = {.operands = operands, .b = b};
+    parallel_for(PARTS, compare_rows, &comparison);
+    for (size_t part = 0; part < PARTS; part++) {
+        accuracy_merge(tally, &comparison.tallies[part]);
+    }
+}
