@@ -93,7 +93,13 @@ static void list_shapes(const Options *options, const Shapes *shapes)
 {
     json_auto_t *listed = json_array();
     for (size_t i = 0; i < shapes->count; i++) {
-        json_array_append_new(listed, describe_shape(&shapes->shapes[i]));
+        // JSON has a group's problems inside it. A table of one group has a row for each.
+        const Shape *shape = &shapes->shapes[i];
+        const bool is_opened = !options_given(options, OPTION_JSON) && !options->lists_groups;
+        for (size_t row = 0; row < (is_opened ? gemm_count_members(&shape->gemm) : 1); row++) {
+            const Gemm gemm = is_opened ? gemm_member(&shape->gemm, row) : shape->gemm;
+            json_array_append_new(listed, describe_shape(&(Shape){shape->name, shape->line, gemm}));
+        }
     }
     if (options_given(options, OPTION_JSON)) {
         commands_print_json(json_pack("{s:O}", "shapes", listed));

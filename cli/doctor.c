@@ -1,11 +1,15 @@
 #include "cli/commands.h"
 
 #include "compile/nvcc.h"
+#include "compile/places.h"
 #include "core/field.h"
+#include "core/files.h"
 #include "core/process.h"
 #include "core/text.h"
 #include "profiler/jobs.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void note(json_t *checks, const char *name, bool present, const char *detail)
@@ -14,12 +18,52 @@ static void note(json_t *checks, const char *name, bool present, const char *det
                                             "detail", field_string(detail)));
 }
 
+static Status try_compiling(const char *folder, const char **toolkit, Error *error)
+{
+    AUTO_FREE char *path = text_format("%s/probe.cu", folder);
+    TRY(nvcc_version(toolkit, error));
+    TRY(files_write(path, "__global__ void probe() {}\n", error));
+    return nvcc_run(folder, "-cubin -std=c++17 -arch=sm_75 probe.cu -o probe.cubin", NULL, error);
+}
+
+static Status try_disassembling(const char *folder, Error *error)
+{
+    AUTO(process_free) ProcessResult run = {0};
+    const Process nvdisasm = {.arguments = (const char *[]){"nvdisasm", "-c", "probe.cubin", NULL},
+                              .folder = folder};
+    if (process_run(&nvdisasm, &run, error) != STATUS_OK) {
+        return FAIL(error, STATUS_MACHINE, "%s. %s", error->message, places_remedy());
+    }
+    return run.exit_status == 0 && strstr(run.output, "EXIT") != NULL
+               ? STATUS_OK
+               : FAIL(error, STATUS_MACHINE, "it cannot read nvcc's code, and must be as new: %s",
+                      text_trim(run.errors));
+}
+
+// A toolkit that is there may still not work with this g++ or C library. No cache answers for it.
+static Status examine_toolkit(json_t *checks, Error *error)
+{
+    char folder[] = NVCC_FOLDER_PREFIX "XXXXXX";
+    if (mkdtemp(folder) == NULL) {
+        return FAIL(error, STATUS_MACHINE, "cannot create %s: %s", folder, strerror(errno));
+    }
+    const char *toolkit = NULL;
+    const bool compiles = try_compiling(folder, &toolkit, error) == STATUS_OK;
+    note(checks, "nvcc", compiles, compiles ? toolkit : error->message);
+    if (compiles) {
+        const bool reads = try_disassembling(folder, error) == STATUS_OK;
+        note(checks, "nvdisasm", reads, reads ? "reads nvcc's code" : error->message);
+    }
+    files_remove_tree(folder);
+    return STATUS_OK;
+}
+
 static void examine_tools(json_t *checks)
 {
     Error error;
-    const char *toolkit = NULL;
-    const bool has_nvcc = nvcc_version(&toolkit, &error) == STATUS_OK;
-    note(checks, "nvcc", has_nvcc, has_nvcc ? toolkit : error.message);
+    if (examine_toolkit(checks, &error) != STATUS_OK) {
+        note(checks, "nvcc", false, error.message);
+    }
 
     AUTO(process_free) ProcessResult run = {0};
     const bool has_gnuplot =

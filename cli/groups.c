@@ -17,6 +17,12 @@ Status groups_read_shapes(const Options *options, Shapes *shapes, Error *error)
         AUTO_FREE char *names = text_printable(shapes->ignored_columns);
         fprintf(stderr, "gemmlab: warning: these columns are ignored: %s\n", names);
     }
+    if (shapes->ignored_lines != NULL) {
+        fprintf(stderr,
+                "gemmlab: warning: these lines could be shapes, but start with # and are "
+                "ignored: %s\n",
+                shapes->ignored_lines);
+    }
     return STATUS_OK;
 }
 

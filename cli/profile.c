@@ -157,6 +157,7 @@ Status command_profile(const Options *options, Error *error)
     commands_predict_without_gpu(&session);
     AUTO_FREE char *folder = commands_report_folder(options, &session);
     TRY(report_check_folder(folder, session.on_cpu, error));
+    TRY(report_check_gpu(folder, &session.gpu, error));
 
     json_auto_t *records = NULL;
     AUTO_FREE char *remark = NULL;

@@ -9,10 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MAX_RECORD_BYTES = 4 * 1024 * 1024
-};
-
 // Throttling in fewer of the readings than this leaves a median alone.
 static const double NOTABLE_THROTTLED_SHARE = 0.25;
 
@@ -219,7 +215,8 @@ static Status load(const char *folder, const char *name, json_t *records, Error 
     AUTO_FREE char *path = text_format("%s/%s", folder, name);
     AUTO_FREE char *text = NULL;
     size_t size = 0;
-    TRY(files_read(path, MAX_RECORD_BYTES, &text, &size, error));
+    // A record grows with its kernel's lines, and whatever was written must be read.
+    TRY(files_read(path, SIZE_MAX, &text, &size, error));
     const size_t mark = text_byte_order_mark(text);
     json_error_t fault;
     json_auto_t *record = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &fault);

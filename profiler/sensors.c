@@ -13,7 +13,7 @@
 // clang-format off
 #define NVML_FUNCTIONS(X) \
     X(nvmlInit) X(nvmlErrorString) X(nvmlSystemGetDriverVersion) X(nvmlDeviceGetHandleByPciBusId) \
-    X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetPowerUsage) X(nvmlDeviceGetEnforcedPowerLimit) \
+    X(nvmlDeviceGetClockInfo) X(nvmlDeviceGetFieldValues) X(nvmlDeviceGetEnforcedPowerLimit) \
     X(nvmlDeviceGetTemperature) X(nvmlDeviceGetCurrentClocksEventReasons)
 // clang-format on
 
@@ -73,8 +73,11 @@ void sensors_read(Sensors *sensors)
     if (api.nvmlDeviceGetClockInfo(device, NVML_CLOCK_SM, &value) == NVML_SUCCESS) {
         samples_add(&sensors->clock_mhz, value);
     }
-    if (api.nvmlDeviceGetPowerUsage(device, &value) == NVML_SUCCESS) {
-        samples_add(&sensors->power_w, value / 1000.0);
+    // nvmlDeviceGetPowerUsage gives the mean of the last second, and many runs are shorter.
+    nvmlFieldValue_t power = {.fieldId = NVML_FI_DEV_POWER_INSTANT};
+    if (api.nvmlDeviceGetFieldValues(device, 1, &power) == NVML_SUCCESS &&
+        power.nvmlReturn == NVML_SUCCESS) {
+        samples_add(&sensors->power_w, power.value.uiVal / 1000.0);
     }
     if (api.nvmlDeviceGetTemperature(device, NVML_TEMPERATURE_GPU, &value) == NVML_SUCCESS) {
         samples_add(&sensors->temperature_c, value);

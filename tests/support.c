@@ -5,6 +5,7 @@
 #include "core/gpu.h"
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -213,6 +214,11 @@ static void need(const char *name)
 
 void support_need_gpu(void)
 {
+    // With no driver the answer is known, and `doctor` takes a second.
+    if (dlopen("libcuda.so.1", RTLD_LAZY) == NULL) {
+        puts("# needs: GPU");
+        skip();
+    }
     // The runner starts it again when the GPU is free.
     if (getenv("GPU_IS_TAKEN") != NULL) {
         puts("# needs: its turn on the GPU");

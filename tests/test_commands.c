@@ -24,7 +24,9 @@ TEST(list_and_doctor_work_with_no_gpu)
         assert_near(field_number(json_array_get(stages, i), "stage"), (double)i, 0);
     }
     assert_string_equal(field_text(json_array_get(stages, 11), "title"), "Double buffering");
-    assert_contains(assert_status(GEMMLAB("doctor"), 0)->output, "MISSING  GPU");
+    const char *checks = assert_status(GEMMLAB("doctor"), 0)->output;
+    assert_contains(checks, "MISSING  GPU");
+    assert_contains(checks, "ok       nvdisasm");
     assert_fails(GEMMLAB("bench", "1"), 3, "needs an NVIDIA GPU");
 }
 
@@ -126,6 +128,10 @@ TEST(without_counters_the_rest_arrives_with_cause_and_remedy)
         {"cuptiProfilerInitialize=39", "another profiler"},
         {"cuptiRangeProfilerEnable=33", "virtual GPU"},
         {"cuptiRangeProfilerSetConfig=41", "confidential computing"},
+        {"cuptiProfilerInitialize=42", "a mining card"},
+        {"cuptiProfilerInitialize=43", "this MIG instance"},
+        {"cuptiProfilerInitialize=44", "with SLI on"},
+        {"cuptiProfilerInitialize=45", "in this WSL"},
         {"cuptiRangeProfilerDecodeData=999", "cuptiRangeProfilerDecodeData failed"},
         {"cuptiRangeProfilerStop=-1", "the process that drives the GPU ended"},
     };
@@ -272,6 +278,31 @@ TEST(predictions_never_join_or_replace_measurements)
     assert_true(field_has(record("01_naive"), "timing"));
 }
 
+TEST(another_gpus_records_are_never_replaced)
+{
+    assert_status(PROFILE("1", "--gpu", "h100"), 0);
+    assert_fails(PROFILE("1", "--gpu", "t4"), 2, "holds records of the NVIDIA H100");
+    assert_string_equal(field_text(record("01_naive"), "gpu.name"), "NVIDIA H100");
+}
+
+TEST(the_highest_power_is_the_instant_reading)
+{
+    support_use_fake_gpu();
+    const json_t *result =
+        support_first_result(assert_status(GEMMLAB("bench", "0", QUICK, "--json"), 0));
+    assert_near(field_number(result, "timing.sensors.highest_power_w"), 250, 0);
+}
+
+TEST(doctor_finds_a_toolkit_that_cannot_compile)
+{
+    const char *header = support_write("system.h", "#error too new a C library\n");
+    setenv("NVCC_APPEND_FLAGS", FORMAT("-include %s", header), 1);
+    const char *output = assert_status(GEMMLAB("doctor"), 0)->output;
+    assert_contains(output, "MISSING  nvcc      nvcc cannot work here");
+    assert_contains(output, "too new a C library");
+    assert_fails(GEMMLAB("check", "1", "--on", "cpu"), 3, "too new a C library");
+}
+
 TEST(make_passes_its_variables_as_text)
 {
     support_use_fake_gpu();
@@ -307,6 +338,9 @@ int main(void)
         CASE(a_wrong_kernel_or_a_full_disk_leaves_earlier_results),
         CASE(the_earlier_record_of_a_file_that_is_now_wrong_is_flagged),
         CASE(predictions_never_join_or_replace_measurements),
+        CASE(another_gpus_records_are_never_replaced),
+        CASE(the_highest_power_is_the_instant_reading),
+        CASE(doctor_finds_a_toolkit_that_cannot_compile),
         CASE(make_passes_its_variables_as_text),
     };
     return RUN_CASES(cases);

@@ -234,6 +234,20 @@ TEST(a_copy_of_a_page_is_neither_removed_nor_replaced)
     }
 }
 
+TEST(the_record_of_a_very_long_kernel_can_be_read)
+{
+    support_program = "build/gemmlab";
+    json_t *record = load("03_shared_tiles");
+    json_t *lines = field_get(record, "static.lines");
+    while (json_array_size(lines) < 12000) {
+        json_array_append(lines, json_array_get(lines, 0));
+    }
+    save(record);
+    assert_true(strlen(rendered("records/03_shared_tiles.json")) > (size_t)4 * 1024 * 1024);
+    assert_status(render(), 0);
+    assert_contains(rendered("README.md"), "(03_shared_tiles.md)");
+}
+
 TEST(among_many_records_only_the_odd_one_is_flagged)
 {
     support_program = "build/gemmlab";
@@ -334,6 +348,7 @@ int main(void)
         CASE(every_plot_is_well_formed_on_gnuplot_5),
         CASE(every_plot_is_well_formed_on_gnuplot_6),
         CASE(a_copy_of_a_page_is_neither_removed_nor_replaced),
+        CASE(the_record_of_a_very_long_kernel_can_be_read),
         CASE(among_many_records_only_the_odd_one_is_flagged),
         CASE(labels_keep_their_order_and_their_distance),
         CASE(without_gnuplot_current_plots_stay_and_outdated_ones_go),

@@ -121,6 +121,16 @@ TEST(the_shipped_list_can_be_listed_with_no_gpu)
     assert_string_equal(run->errors, "");
 }
 
+TEST(a_group_is_listed_row_by_row_with_a_warning_of_remarks)
+{
+    const char *path = support_write("g.csv", "m,n,k\n70,130,40\n#1,2,3\n0,8,8\n");
+    const ProcessResult *run = GEMMLAB("bench", "grouped", "--shapes", path, "--list", "--csv");
+    assert_fails(run, 0, "start with # and are ignored: 3\n");
+    assert_string_equal(strchr(run->output, '\n'), "\n,70,130,40,N,N\n,0,8,8,N,N\n");
+    assert_contains(GEMMLAB("bench", "grouped", "--shapes", path, "--list")->output,
+                    "\n70x130x40\n0x8x8\n");
+}
+
 TEST(shards_divide_a_list)
 {
     const char *path = support_write("s.csv", "m,n,k\n1,1,1\n2,2,2\n3,3,3\n");
@@ -201,6 +211,7 @@ int main(void)
         CASE(a_count_keeps_its_digits_however_json_wrote_it),
         CASE(a_list_past_the_limit_is_refused),
         CASE(the_shipped_list_can_be_listed_with_no_gpu),
+        CASE(a_group_is_listed_row_by_row_with_a_warning_of_remarks),
         CASE(shards_divide_a_list),
         CASE(bench_gives_the_mean_and_the_worst_shape),
         CASE(bench_skips_what_a_kernel_refuses_and_names_the_arithmetic),

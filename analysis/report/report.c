@@ -121,6 +121,24 @@ Status report_check_folder(const char *folder, bool predicted, Error *error)
     return files_make_folder(folder, error);
 }
 
+Status report_check_gpu(const char *folder, const Gpu *gpu, Error *error)
+{
+    json_auto_t *records = NULL;
+    TRY(record_load_all(folder, &records, error));
+    AUTO_FREE char *model = gpu_short_name(gpu);
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const Gpu other = gpu_from_json(json_object_get(json_array_get(records, i), "gpu"));
+        AUTO_FREE char *other_model = gpu_short_name(&other);
+        if (!text_equal(model, other_model)) {
+            return FAIL(error, STATUS_REFUSED,
+                        "%s holds records of the %s, and those of the %s must not replace them: "
+                        "use another folder",
+                        folder, other.name, gpu->name);
+        }
+    }
+    return STATUS_OK;
+}
+
 // The default problem comes first, since its suffix is empty.
 static json_t *group_by_problem(const json_t *records)
 {

@@ -2,12 +2,16 @@
 #pragma once
 
 #include "core/error.h"
+#include "core/gpu.h"
 
 #include <jansson.h>
 #include <stdbool.h>
 
 // Fails, and changes nothing, if records could not be added to the folder and rendered there.
 Status report_check_folder(const char *folder, bool predicted, Error *error);
+
+// Fails if the folder has records of another model of GPU, which this one's would replace.
+Status report_check_gpu(const char *folder, const Gpu *gpu, Error *error);
 
 // `*remark` is set if the plots could not be drawn, which is no failure.
 Status report_write(const char *folder, char **remark, Error *error);

@@ -22,6 +22,12 @@ static const struct {
     {CUPTI_ERROR_VIRTUALIZED_DEVICE_INSUFFICIENT_PRIVILEGES, VIRTUAL_GPU},
     {CUPTI_ERROR_CONFIDENTIAL_COMPUTING_NOT_SUPPORTED,
      "confidential computing forbids them. Use a GPU that is not in that mode"},
+    {CUPTI_ERROR_CMP_DEVICE_NOT_SUPPORTED, "a mining card (CMP) has none. Use another GPU"},
+    {CUPTI_ERROR_MIG_DEVICE_NOT_SUPPORTED,
+     "they cannot be read on this MIG instance. Use a whole GPU"},
+    {CUPTI_ERROR_SLI_DEVICE_NOT_SUPPORTED, "they cannot be read with SLI on. Turn it off"},
+    {CUPTI_ERROR_WSL_DEVICE_NOT_SUPPORTED,
+     "they cannot be read in this WSL. Use WSL 2 with a current Windows and driver, or Linux"},
 };
 
 Status cupti_check(CUptiResult result, const char *call, Error *error)

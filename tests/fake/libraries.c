@@ -66,7 +66,8 @@ NVML(nvmlInit, (void), )
 NVML(nvmlSystemGetDriverVersion, (char *version, unsigned size), snprintf(version, size, "999.0"))
 NVML(nvmlDeviceGetHandleByPciBusId, (const char *bus, nvmlDevice_t *device), *device = (nvmlDevice_t)&fake_clock_ns)
 NVML(nvmlDeviceGetClockInfo, (nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz), *mhz = fake_is_throttling() ? 700 : 1000)
-NVML(nvmlDeviceGetPowerUsage, (nvmlDevice_t device, unsigned *mw), *mw = 250000)
+NVML(nvmlDeviceGetFieldValues, (nvmlDevice_t device, int count, nvmlFieldValue_t *field),
+     field->nvmlReturn = NVML_SUCCESS; field->value.uiVal = field->fieldId == NVML_FI_DEV_POWER_INSTANT ? 250000 : 100000)
 NVML(nvmlDeviceGetEnforcedPowerLimit, (nvmlDevice_t device, unsigned *mw), *mw = 300000)
 NVML(nvmlDeviceGetTemperature, (nvmlDevice_t device, nvmlTemperatureSensors_t sensor, unsigned *degrees), *degrees = 50)
 NVML(nvmlDeviceGetCurrentClocksEventReasons, (nvmlDevice_t device, unsigned long long *reasons),
