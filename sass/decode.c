@@ -147,6 +147,21 @@ static bool read_operands(const char *form, const Operand *operands, size_t coun
     return next == operands + count;
 }
 
+// R1.H1 and R1.B2 name a part of a register. Other opcodes would read all of it.
+static bool reads_its_parts(const Opcode *opcode, const Operand *operands, size_t count)
+{
+    static const char *const READERS[] = {"MUFU", "I2F", "F2I", "FRND", "F2F.", "R2P", "R2UP"};
+    bool names_a_part = false;
+    bool is_reader = false;
+    for (size_t i = 0; i < count; i++) {
+        names_a_part |= operands[i].byte != 0;
+    }
+    for (size_t i = 0; i < COUNT(READERS); i++) {
+        is_reader |= text_starts_with(opcode->name, READERS[i]);
+    }
+    return is_reader || !names_a_part;
+}
+
 static bool match(const Opcode *opcode, const char *mnemonic, const Operand *operands, size_t count,
                   Instruction *instruction)
 {
@@ -157,7 +172,8 @@ static bool match(const Opcode *opcode, const char *mnemonic, const Operand *ope
     }
     Instruction decoded = *instruction;
     if (!read_modifiers(opcode, mnemonic + length, &decoded.modifiers) ||
-        !read_operands(opcode->form, operands, count, &decoded)) {
+        !read_operands(opcode->form, operands, count, &decoded) ||
+        !reads_its_parts(opcode, operands, count)) {
         return false;
     }
     decoded.opcode = opcode;
