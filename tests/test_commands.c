@@ -325,7 +325,7 @@ int main(void)
         CASE(every_command_has_help_with_an_example),
         CASE(bench_gives_the_named_kernels_under_the_names_given),
         CASE(profile_measures_the_stage_before_and_cublas_too),
-        CASE(each_configuration_and_file_keeps_its_own_record),
+        LONG(each_configuration_and_file_keeps_its_own_record),
         CASE(without_counters_the_rest_arrives_with_cause_and_remedy),
         CASE(without_instruction_counts_conflicts_are_absent_not_zero),
         LONG(instruction_counts_cover_every_launch_or_are_absent),

@@ -78,10 +78,11 @@ TEST(it_names_the_counters_and_conditions_that_differ)
 
 static void predict(const char *folder, const char *source)
 {
-    assert_status(
-        GEMMLAB("profile", support_write(FORMAT("%s/mine.cu", folder), support_read(source)),
-                "--shape", "128x128x64", "--sizes", "none", "--out", support_path(folder)),
-        0);
+    // The awkward shapes would take the sanitized program ten times as long.
+    assert_status(RUN("build/gemmlab", "profile",
+                      support_write(FORMAT("%s/mine.cu", folder), support_read(source)), "--shape",
+                      "128x128x64", "--sizes", "none", "--out", support_path(folder)),
+                  0);
 }
 
 // Stage 7 is stage 8 with its store conflicts. The file is in another place in each run.

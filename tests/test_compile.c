@@ -175,7 +175,7 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         LONG(every_stage_compiles_and_fits_on_every_target),
-        CASE(the_machine_code_has_each_stages_idea),
+        LONG(the_machine_code_has_each_stages_idea),
         CASE(a_tutorials_template_compiles_as_it_stands),
         CASE(an_entry_line_does_not_change_the_kernel),
         CASE(any_path_works),

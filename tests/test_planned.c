@@ -278,7 +278,7 @@ int main(void)
         LONG(stage_14_is_as_accurate_as_fp32_on_the_cpu),
         CASE(no_single_product_of_stage_14_nears_the_checks_limit),
         CASE(the_tensor_stages_split_a_long_sum_where_c_is_small),
-        CASE(stage_15_is_described_but_not_executed_on_the_cpu),
+        LONG(stage_15_is_described_but_not_executed_on_the_cpu),
         LONG(every_tile_of_stage_15_is_right_on_a_gpu),
         LONG(the_tensor_stages_have_no_more_error_than_cublas_on_a_gpu),
         CASE(split_sums_repeat_bit_for_bit_on_a_gpu),

@@ -157,6 +157,7 @@ TEST(each_flaw_is_recorded_and_the_search_goes_on)
     assert_contains(page,
                     "| 1 | It broke a limit once compiled | REPEAT=1,FLAW=7: 1024 threads at");
 
+    support_program = "build/gemmlab"; // for the awkward shapes
     const ProcessResult *run = GEMMLAB("profile", file, "--shape", SHAPE, "--sizes", "none",
                                        "--out", support_path("out"), "--json");
     assert_fails(run, 0, "k.cu is tuned for 30x30x64, to REPEAT=1");
@@ -304,9 +305,9 @@ int main(void)
         LONG(what_a_stages_distinct_line_leaves_out_does_not_change_its_code),
         CASE(what_cannot_be_tuned_is_refused),
         CASE(the_guide_finds_a_peak_far_sooner_than_chance),
-        CASE(each_flaw_is_recorded_and_the_search_goes_on),
+        LONG(each_flaw_is_recorded_and_the_search_goes_on),
         LONG(a_killed_search_resumes_and_leaves_nothing_running),
-        CASE(a_journal_survives_a_torn_end_but_not_a_changed_source_or_compiler),
+        LONG(a_journal_survives_a_torn_end_but_not_a_changed_source_or_compiler),
         LONG(shards_merge_unless_their_gpus_differ),
         LONG(on_a_gpu_the_leaders_race_and_bench_takes_the_winner),
         CASE(a_journal_of_format_1_opens_whole),
