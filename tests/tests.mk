@@ -20,6 +20,10 @@ build/test_parsers: build/sanitized/tests/parsers.o
 build/test_chips: $(patsubst %.c,build/objects/%.o,tests/test_chips.c tests/support.c $(SOURCES))
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -lcmocka -o $@
 
+# The CUDA driver does not run under the sanitizers.
+build/test_instructions: $(patsubst %.c,build/objects/%.o,$(addprefix tests/,test_instructions.c probe_inputs.c support.c) $(SOURCES))
+	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -lcmocka -o $@
+
 build/sweep: $(patsubst %.c,build/objects/%.o,tests/sweep.c $(RUNTIME_SOURCES))
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
 
