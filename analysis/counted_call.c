@@ -121,17 +121,13 @@ static Status count_launch(CpuDevice *cpu, const KernelLaunch *launch, const Loa
     return sampling_run(&added->model, grid, &added->counts, error);
 }
 
-static double multiply_adds(const CountedLaunch *launch)
+static double flops_of(const CountedLaunch *launch)
 {
     const Program *program = &launch->model.kernel->program;
     double sum = 0;
     for (size_t i = 0; i < program->count; i++) {
-        const Instruction *instruction = &program->instructions[i];
-        const double *totals = launch->counts.instructions[i];
-        sum += program_multiply_adds(instruction) * totals[TALLY_EXECUTED] +
-               (instruction->opcode != NULL && instruction->opcode->role == ROLE_FFMA
-                    ? totals[TALLY_LANES]
-                    : 0);
+        sum += launch->counts.instructions[i][TALLY_LANES] *
+               program_lane_flops(&program->instructions[i]);
     }
     return sum;
 }
@@ -148,7 +144,7 @@ static const CountedLaunch *find_main(const Counting *counting)
             planned->plan.step_count > 0
                 ? text_equal(counting->open->log->rows[launch->row].function,
                              planned->binaries[planned->plan.main_step].function)
-                : launch->repeats * (multiply_adds(launch) + launch->counts.total[TALLY_EXECUTED]);
+                : launch->repeats * (flops_of(launch) + launch->counts.total[TALLY_EXECUTED]);
         main = work > most ? launch : main;
         most = fmax(most, work);
     }

@@ -1,5 +1,6 @@
 #include "analysis/findings.h"
 
+#include "analysis/roof.h"
 #include "core/field.h"
 #include "core/text.h"
 
@@ -34,6 +35,47 @@ const Metric *findings_worst_stall(const json_t *record)
     return worst;
 }
 
+// Records from before the analysis named a ceiling tell of tensor cores only by their counter.
+static Multiplier multiplier_of(const json_t *record)
+{
+    const Multiplier named = roof_of_kernel(record)->multiplier;
+    return !field_has(record, "static.ceiling") && metric(record, "tensor_busy") > LEAST_STAKE
+               ? MULTIPLIER_NEWEST
+               : named;
+}
+
+const char *findings_passage(const json_t *record, const char *passage)
+{
+    enum {
+        TENSOR = MULTIPLIER_MMA_SYNC | MULTIPLIER_NEWEST
+    };
+    static const struct {
+        const char *usual, *instead;
+        unsigned multipliers;
+    } VARIANTS[] = {
+        {"limit_fma", "limit_half", MULTIPLIER_HFMA2},
+        {"limit_tensor", "limit_half", MULTIPLIER_HFMA2},
+        {"limit_issue", "limit_issue_without_ffma", MULTIPLIER_HFMA2 | TENSOR},
+        {"limit_l1", "limit_l1_for_tensor_cores", TENSOR},
+        {"limit_lsu", "limit_lsu_for_tensor_cores", TENSOR},
+        {"limit_predicted", "limit_predicted_for_tensor_cores", MULTIPLIER_MMA_SYNC},
+        {"try_load_layout", "try_matrix_layout", MULTIPLIER_MMA_SYNC},
+        {"try_thread_tile", "try_warp_tile", MULTIPLIER_MMA_SYNC},
+        {"try_busier_tensor_cores", "try_feeding_tensor_cores", TENSOR},
+        {"finding_load_conflicts", "try_matrix_layout", MULTIPLIER_MMA_SYNC},
+        {"finding_register_banks", "finding_half_register_banks", MULTIPLIER_HFMA2},
+        {"finding_shared_loads", "finding_half_shared_loads", MULTIPLIER_HFMA2},
+        {"finding_shared_loads", "try_warp_tile", MULTIPLIER_MMA_SYNC},
+    };
+    for (size_t i = 0; i < COUNT(VARIANTS); i++) {
+        if (text_equal(passage, VARIANTS[i].usual) &&
+            (roof_of_kernel(record)->multiplier & VARIANTS[i].multipliers) != 0) {
+            return VARIANTS[i].instead;
+        }
+    }
+    return passage;
+}
+
 const char *findings_limit(const json_t *record)
 {
     static const char *const UNITS[][2] = {
@@ -57,7 +99,7 @@ const char *findings_limit(const json_t *record)
             limit = UNITS[i][1];
         }
     }
-    return limit;
+    return findings_passage(record, limit);
 }
 
 // Each rule estimates the share of the time that its remedy could save. The estimates only put the
@@ -101,23 +143,45 @@ static double no_shared_tiles(const json_t *record)
                    (1 - metric(record, "ffma_share")) * 0.75);
 }
 
-// The rules about FFMAs and their operands say nothing of a kernel that multiplies elsewhere.
-static bool uses_ffma(const json_t *record)
-{
-    return !(metric(record, "tensor_busy") > LEAST_STAKE);
-}
-
 static double idle_tensor_cores(const json_t *record)
 {
-    return only_if(!uses_ffma(record), 1 - metric(record, "tensor_busy"));
+    return only_if(metric(record, "tensor_busy") < 0.9, 1 - metric(record, "tensor_busy"));
 }
 
-static double small_thread_tile(const json_t *record)
+// The gain if the busiest unit's work went at the highest rate for the kernel's types.
+static double lower_roof(const json_t *record, const char *busy)
 {
-    // The data path serves one wavefront a cycle, in which time an SM can do up to 256 FLOPs.
+    const Gpu gpu = gpu_from_json(json_object_get(record, "gpu"));
+    const Roof *own = roof_of_kernel(record);
+    const Roof *highest = roof_of_types(record);
+    const double lanes = gpu_lanes(&gpu, own->arithmetic) *
+                         (own->multiplier == MULTIPLIER_MMA_SYNC ? gpu_mma_sync_share(&gpu) : 1);
+    return metric(record, busy) * (1 - lanes / gpu_lanes(&gpu, highest->arithmetic));
+}
+
+static double unused_tensor_cores(const json_t *record)
+{
+    return lower_roof(record, "issue_busy");
+}
+
+static double older_tensor_instructions(const json_t *record)
+{
+    return only_if(roof_of_types(record)->multiplier == MULTIPLIER_NEWEST,
+                   lower_roof(record, "tensor_busy"));
+}
+
+static double small_tile(const json_t *record)
+{
+    // The data path serves one wavefront a cycle, in which time an SM's FFMAs can do 256 FLOPs.
+    const Arithmetic arithmetic = roof_of_kernel(record)->arithmetic;
+    const double enough =
+        arithmetic == ARITHMETIC_FFMA
+            ? 256
+            : ROOF_FLOPS_PER_WAVEFRONT / (arithmetic == ARITHMETIC_TF32 ? 2.0 : 1);
     const double wavefronts =
         metric(record, "shared_load_wavefronts") - metric(record, "shared_load_conflicts");
-    return only_if(metric(record, "flops") / wavefronts < 256, wavefront_stake(record, wavefronts));
+    return only_if(metric(record, "flops") / wavefronts < enough,
+                   wavefront_stake(record, wavefronts));
 }
 
 static double load_conflicts(const json_t *record)
@@ -141,8 +205,10 @@ static double unpaired_lanes(const json_t *record)
 
 static double narrow_accesses(const json_t *record)
 {
+    // The fragments of tensor cores have the width that they have.
     const bool narrow =
-        metric(record, "global_load_width") < 8 || metric(record, "shared_load_width") < 8;
+        metric(record, "global_load_width") < 8 ||
+        (metric(record, "shared_load_width") < 8 && multiplier_of(record) != MULTIPLIER_MMA_SYNC);
     return only_if(narrow && metric(record, "shared_load_wavefronts") > 0,
                    metric(record, "issue_busy") * (1 - metric(record, "ffma_share")));
 }
@@ -201,35 +267,43 @@ static double compiler_spills(const json_t *record)
                    LEAST_STAKE);
 }
 
+enum {
+    WITHOUT_TENSOR_CORES = MULTIPLIER_FFMA | MULTIPLIER_HFMA2,
+    WITH_OWN_LOADS = WITHOUT_TENSOR_CORES | MULTIPLIER_MMA_SYNC, // of operands, into registers
+    ALL = WITH_OWN_LOADS | MULTIPLIER_NEWEST,
+};
+
 static const struct {
     const char *passage;
     double (*stake)(const json_t *record);
-    bool is_for_ffma;
+    unsigned multipliers; // of the kernels that it is for
 } RULES[] = {
-    {"try_coalescing", uncoalesced, false},
-    {"try_shared_tiles", no_shared_tiles, true},
-    {"try_thread_tile", small_thread_tile, true},
-    {"try_load_layout", load_conflicts, false},
-    {"try_store_padding", store_conflicts, false},
-    {"try_paired_lanes", unpaired_lanes, true},
-    {"try_wide_accesses", narrow_accesses, true},
-    {"try_no_local_memory", spills, false},
-    {"try_no_spills", compiler_spills, false},
-    {"try_prefetch", exposed_loads, true},
-    {"try_fewer_barriers", barriers, true},
-    {"try_early_fragments", exposed_shared_loads, true},
-    {"try_operand_reuse", register_banks, true},
-    {"try_fewer_instructions", other_instructions, true},
-    {"try_less_traffic", memory_traffic, false},
-    {"try_full_waves", tail, false},
-    {"try_busier_tensor_cores", idle_tensor_cores, false},
+    {"try_coalescing", uncoalesced, ALL},
+    {"try_shared_tiles", no_shared_tiles, WITH_OWN_LOADS},
+    {"try_thread_tile", small_tile, MULTIPLIER_FFMA | MULTIPLIER_MMA_SYNC},
+    {"try_load_layout", load_conflicts, ALL},
+    {"try_store_padding", store_conflicts, ALL},
+    {"try_paired_lanes", unpaired_lanes, MULTIPLIER_FFMA},
+    {"try_wide_accesses", narrow_accesses, WITH_OWN_LOADS},
+    {"try_no_local_memory", spills, ALL},
+    {"try_no_spills", compiler_spills, ALL},
+    {"try_prefetch", exposed_loads, WITH_OWN_LOADS},
+    {"try_fewer_barriers", barriers, WITH_OWN_LOADS},
+    {"try_early_fragments", exposed_shared_loads, WITH_OWN_LOADS},
+    {"try_operand_reuse", register_banks, MULTIPLIER_FFMA},
+    {"try_fewer_instructions", other_instructions, MULTIPLIER_FFMA},
+    {"try_less_traffic", memory_traffic, ALL},
+    {"try_full_waves", tail, ALL},
+    {"try_busier_tensor_cores", idle_tensor_cores, MULTIPLIER_NEWEST},
+    {"try_tensor_cores", unused_tensor_cores, WITHOUT_TENSOR_CORES},
+    {"try_newest_tensor_instructions", older_tensor_instructions, MULTIPLIER_MMA_SYNC},
 };
 
 size_t findings_advice(const json_t *record, const char *advice[FINDINGS_MOST_ADVICE])
 {
     double stakes[COUNT(RULES)];
     for (size_t i = 0; i < COUNT(RULES); i++) {
-        const bool applies = !RULES[i].is_for_ffma || uses_ffma(record);
+        const bool applies = (RULES[i].multipliers & multiplier_of(record)) != 0;
         stakes[i] = applies ? fmax(RULES[i].stake(record), 0) : 0; // fmax drops a NaN
     }
     size_t count = 0;
@@ -241,7 +315,7 @@ size_t findings_advice(const json_t *record, const char *advice[FINDINGS_MOST_AD
         if (stakes[best] < LEAST_STAKE) {
             break;
         }
-        advice[count] = RULES[best].passage;
+        advice[count] = findings_passage(record, RULES[best].passage);
         stakes[best] = 0;
     }
     return count;

@@ -16,3 +16,6 @@ size_t findings_advice(const json_t *record, const char *advice[FINDINGS_MOST_AD
 
 // The reason for which warps wait most, or NULL without counters.
 const Metric *findings_worst_stall(const json_t *record);
+
+// The passage that stands in for this one, where it would speak of FFMAs that the kernel lacks.
+const char *findings_passage(const json_t *record, const char *passage);

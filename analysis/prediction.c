@@ -2,6 +2,7 @@
 
 #include "analysis/lines.h"
 #include "analysis/replay.h"
+#include "analysis/roof.h"
 #include "core/field.h"
 #include "core/parallel.h"
 #include "core/text.h"
@@ -47,6 +48,18 @@ static double memory_ns(const LaunchModel *model, const LaunchCounts *counts)
     return fmax(l2_ns(model, counts), model->dram_bytes / model->gpu->dram_gbps);
 }
 
+static double clock_ghz(const LaunchModel *model, const LaunchCounts *counts)
+{
+    const Program *program = &model->kernel->program;
+    bool uses_tensor_cores = false;
+    for (size_t i = 0; i < program->count; i++) {
+        uses_tensor_cores |= replay_pipe(&program->instructions[i]) == PIPE_TENSOR &&
+                             counts->instructions[i][TALLY_EXECUTED] > 0;
+    }
+    return model->gpu->clock_mhz / 1000.0 *
+           (uses_tensor_cores ? gpu_tensor_clock_share(model->gpu) : 1);
+}
+
 static double sm_ns(const LaunchModel *model, const LaunchCounts *counts, Remedy remedy)
 {
     const double blocks = blocks_on_busiest_sm(model);
@@ -57,7 +70,7 @@ static double sm_ns(const LaunchModel *model, const LaunchCounts *counts, Remedy
              ? full_rounds * replay_cycles(model, counts, model->resident_blocks, remedy)
              : 0) +
         (rest > 0 ? replay_cycles(model, counts, rest, remedy) : 0);
-    return unevenness(model) * cycles * 1000 / model->gpu->clock_mhz;
+    return unevenness(model) * cycles / clock_ghz(model, counts);
 }
 
 static double time_ns(const LaunchModel *model, const LaunchCounts *counts, Remedy remedy)
@@ -73,9 +86,10 @@ double prediction_time_ns(const LaunchModel *model, const LaunchCounts *counts)
 // Sums over all of a call's launches.
 typedef struct {
     Totals total;
-    double time_ns, active_ns, l2_ns, dram_bytes;
-    double pipes[PIPE_COUNT];
-    double ffma, flops, async_copies;
+    double time_ns, active_ns, active_cycles, l2_ns, dram_bytes;
+    double pipe_cycles[PIPE_COUNT];
+    double flops[ARITHMETIC_COUNT];
+    double ffma, async_copies;
     double shared_lane_bytes, plain_global_loads, global_lane_bytes;
 } Mix;
 
@@ -94,10 +108,11 @@ static void add_launch(Mix *mix, const CountedLaunch *launch)
         }
         const Role role = instruction->is_uniform ? ROLE_OTHER : instruction->opcode->role;
         const double loads = role == ROLE_ASYNC_COPY ? 0 : totals[TALLY_GLOBAL_LOADS];
-        mix->pipes[instruction->is_uniform ? PIPE_UNIFORM : instruction->opcode->pipe] +=
-            totals[TALLY_EXECUTED];
+        mix->pipe_cycles[replay_pipe(instruction)] +=
+            totals[TALLY_EXECUTED] * replay_pipe_cycles(launch->model.gpu, instruction);
         mix->ffma += role == ROLE_FFMA ? totals[TALLY_LANES] : 0;
-        mix->flops += totals[TALLY_LANES] * (role == ROLE_FFMA ? 2 : role == ROLE_FLOP);
+        mix->flops[replay_arithmetic(instruction)] +=
+            totals[TALLY_LANES] * program_lane_flops(instruction);
         mix->async_copies += role == ROLE_ASYNC_COPY ? totals[TALLY_EXECUTED] : 0;
         mix->shared_lane_bytes += totals[TALLY_SHARED_LOADS] * program_access_bytes(instruction);
         mix->plain_global_loads += loads;
@@ -107,6 +122,7 @@ static void add_launch(Mix *mix, const CountedLaunch *launch)
     const double time = launch->repeats * launch->time_ns;
     mix->time_ns += time;
     mix->active_ns += time * even_share(model);
+    mix->active_cycles += time * even_share(model) * clock_ghz(model, &launch->counts);
     mix->l2_ns += launch->repeats * l2_ns(model, &launch->counts);
     mix->dram_bytes += launch->repeats * model->dram_bytes;
 }
@@ -123,6 +139,16 @@ static Mix add_up(const CountedCall *call)
     return mix;
 }
 
+// That of the instructions which do most of the FLOPs.
+static const Roof *main_roof(const Gpu *gpu, const Mix *mix)
+{
+    Arithmetic most = ARITHMETIC_FFMA;
+    for (Arithmetic other = 0; other < ARITHMETIC_COUNT; other++) {
+        most = mix->flops[other] > mix->flops[most] ? other : most;
+    }
+    return roof_find(gpu, most, false);
+}
+
 void prediction_describe(const CountedCall *call, json_t *analysis)
 {
     const Gpu *gpu = call->main->model.gpu;
@@ -130,9 +156,9 @@ void prediction_describe(const CountedCall *call, json_t *analysis)
     const double *total = mix.total;
     const double time = mix.time_ns;
     const double sm_active = mix.active_ns / time;
-    const double cycles =
-        time * gpu->clock_mhz / 1000 * gpu->sm_count * sm_active; // of SMs with work
+    const double cycles = mix.active_cycles * gpu->sm_count; // of SMs with work
     const double slots = 4 * cycles;
+    const double *busy = mix.pipe_cycles;
     const double shared = lines_shared_wavefronts(total);
     const double sectors = total[TALLY_GLOBAL_LOAD_SECTORS] + total[TALLY_GLOBAL_STORE_SECTORS];
     const struct {
@@ -142,18 +168,18 @@ void prediction_describe(const CountedCall *call, json_t *analysis)
     } metrics[] = {
         {"sm_active", sm_active, NULL},
         {"instructions", round(total[TALLY_EXECUTED]), NULL},
-        {"flops", round(mix.flops), NULL},
+        {"flops", round(mix.flops[ARITHMETIC_FFMA]), NULL},
+        {"half_flops", round(mix.flops[ARITHMETIC_HFMA2]), NULL},
+        {"tensor_flops",
+         round(mix.flops[ARITHMETIC_TF32] + mix.flops[ARITHMETIC_FP16] +
+               mix.flops[ARITHMETIC_FP16_SUMS]),
+         NULL},
         {"ffma_share", mix.ffma / LANES / total[TALLY_EXECUTED], NULL},
         {"issue_busy", total[TALLY_EXECUTED] / slots, "issue slots"},
-        {"fma_busy", mix.pipes[PIPE_FMA] * replay_pipe_cycles(gpu, PIPE_FMA) / slots, "FMA pipe"},
-        {"tensor_busy",
-         mix.pipes[PIPE_TENSOR] > 0
-             ? mix.pipes[PIPE_TENSOR] * replay_pipe_cycles(gpu, PIPE_TENSOR) / slots
-             : NAN,
-         "tensor cores"},
-        {"alu_busy", mix.pipes[PIPE_ALU] * replay_pipe_cycles(gpu, PIPE_ALU) / slots,
-         "issue slots"},
-        {"lsu_busy", mix.pipes[PIPE_MEMORY] * replay_pipe_cycles(gpu, PIPE_MEMORY) / slots, NULL},
+        {"fma_busy", fmax(busy[PIPE_FMA], busy[PIPE_HALF]) / slots, "FMA pipe"},
+        {"tensor_busy", busy[PIPE_TENSOR] > 0 ? busy[PIPE_TENSOR] / slots : NAN, "tensor cores"},
+        {"alu_busy", busy[PIPE_ALU] / slots, "issue slots"},
+        {"lsu_busy", busy[PIPE_MEMORY] / slots, NULL},
         {"l1_busy", total[TALLY_PATH_WAVEFRONTS] * replay_wavefront_cycles(gpu) / cycles,
          2 * shared > total[TALLY_PATH_WAVEFRONTS] ? "shared memory" : "L1"},
         {"l2_busy", mix.l2_ns / time, "L2"},
@@ -192,6 +218,7 @@ void prediction_describe(const CountedCall *call, json_t *analysis)
     field_set_number(analysis, "predicted_time_ns", round(time));
     field_set_number(analysis, "predicted_gflops", call->flops / time);
     field_set_text(analysis, "bound", bound);
+    field_set_text(analysis, "ceiling", main_roof(gpu, &mix)->key);
     json_object_set_new(analysis, "metrics", values);
 }
 
@@ -235,11 +262,15 @@ static double blame(Remedy remedy, const Instruction *instruction, const double 
 }
 
 // Advice that would not be the next step is left out, however much the model would gain from it.
-static bool applies(Remedy remedy, const LaunchCounts *counts)
+static bool applies(Remedy remedy, const Mix *mix)
 {
-    const double *total = counts->total;
+    const double *total = mix->total;
     // A thread tile of 8 x 8 needs one shared wavefront for about five instructions.
-    const bool has_small_tile = total[TALLY_SHARED_LOAD_IDEAL] * 4 > total[TALLY_EXECUTED];
+    const double tensor_flops = 2 * mix->flops[ARITHMETIC_TF32] + mix->flops[ARITHMETIC_FP16] +
+                                mix->flops[ARITHMETIC_FP16_SUMS];
+    const bool has_small_tile =
+        tensor_flops > 0 ? tensor_flops < total[TALLY_SHARED_LOAD_IDEAL] * ROOF_FLOPS_PER_WAVEFRONT
+                         : total[TALLY_SHARED_LOAD_IDEAL] * 4 > total[TALLY_EXECUTED];
     return remedy == REMEDY_GLOBAL_REREADS   ? total[TALLY_SHARED_LOADS] == 0
            : remedy == REMEDY_SHARED_LOADS   ? has_small_tile
            : remedy == REMEDY_GLOBAL_LATENCY ? total[TALLY_SHARED_LOADS] > 0
@@ -251,6 +282,7 @@ typedef struct {
     const LaunchCounts *counts;
     const char *own_file;
     const uint8_t *register_conflicts;
+    Mix mix;
     double times[REMEDY_COUNT];
     const Place *places[REMEDY_COUNT];
 } Trials;
@@ -268,8 +300,8 @@ static void try_remedy(size_t index, void *context)
         }
     }
     trials->places[remedy] = lines_heaviest(program, amounts, trials->own_file);
-    const bool wanted = remedy == REMEDY_NONE ||
-                        (trials->places[remedy] != NULL && applies(remedy, trials->counts));
+    const bool wanted =
+        remedy == REMEDY_NONE || (trials->places[remedy] != NULL && applies(remedy, &trials->mix));
     trials->times[remedy] = wanted ? time_ns(trials->model, trials->counts, remedy) : NAN;
 }
 
@@ -303,7 +335,11 @@ static void find_in_launch(const CountedLaunch *launch, double weight, const cha
     const LaunchCounts *counts = &launch->counts;
     const Program *program = &model->kernel->program;
     AUTO_FREE uint8_t *register_conflicts = replay_register_conflicts(program);
-    Trials trials = {model, counts, own_file, register_conflicts, {0}, {0}};
+    Trials trials = {.model = model,
+                     .counts = counts,
+                     .own_file = own_file,
+                     .register_conflicts = register_conflicts};
+    add_launch(&trials.mix, launch);
     parallel_for(REMEDY_COUNT, try_remedy, &trials);
     const double time = trials.times[REMEDY_NONE];
     for (Remedy remedy = REMEDY_NONE + 1; remedy < REMEDY_COUNT; remedy++) {

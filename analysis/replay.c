@@ -25,7 +25,7 @@ enum {
 typedef struct {
     Control control;
     uint8_t pipe, role;
-    uint8_t issue_cycles;
+    uint8_t issue_cycles, pipe_cycles;
     uint8_t pending_groups;
     bool is_skipped, is_halved, is_ideal, is_global, is_instant;
 } Timing;
@@ -48,7 +48,6 @@ typedef struct {
     int64_t now[SCHEDULERS];
     int last[SCHEDULERS];
     int64_t pipe_free[SCHEDULERS][PIPE_COUNT];
-    int pipe_cycles[PIPE_COUNT];
     int wavefront_cycles;
     int miss_latency;
     int64_t path_free, port_free, finish;
@@ -59,15 +58,35 @@ static int64_t later(int64_t left, int64_t right)
     return left > right ? left : right;
 }
 
-int replay_pipe_cycles(const Gpu *gpu, Pipe pipe)
+Arithmetic replay_arithmetic(const Instruction *instruction)
+{
+    const Role role = instruction->opcode->role;
+    if (role != ROLE_MMA) {
+        return role == ROLE_HALF_FMA || role == ROLE_HALF_FLOP ? ARITHMETIC_HFMA2 : ARITHMETIC_FFMA;
+    }
+    return HAS(instruction, TF32)  ? ARITHMETIC_TF32
+           : HAS(instruction, F32) ? ARITHMETIC_FP16
+                                   : ARITHMETIC_FP16_SUMS;
+}
+
+static int fma_cycles(const Gpu *gpu)
+{
+    return SCHEDULERS * LANES / gpu_fp32_lanes(gpu);
+}
+
+int replay_pipe_cycles(const Gpu *gpu, const Instruction *instruction)
 {
     static const int CYCLES[PIPE_COUNT] = {
-        [PIPE_HALF] = 2, [PIPE_SECOND_HALF] = 2, [PIPE_FMA] = 1,     [PIPE_ALU] = 2,
-        [PIPE_SLOW] = 8, [PIPE_MEMORY] = 4,      [PIPE_CONTROL] = 1, [PIPE_UNIFORM] = 2};
-    if (pipe == PIPE_TENSOR) {
-        return (int)lround(SCHEDULERS * 16.0 * 8 * 8 / gpu_mma_tf32_lanes(gpu));
+        [PIPE_HALF] = 2,   [PIPE_SECOND_HALF] = 2, [PIPE_ALU] = 2,    [PIPE_SLOW] = 8,
+        [PIPE_MEMORY] = 4, [PIPE_CONTROL] = 1,     [PIPE_UNIFORM] = 2};
+    const Pipe pipe = replay_pipe(instruction);
+    if (pipe != PIPE_TENSOR) {
+        return pipe == PIPE_FMA ? fma_cycles(gpu) : CYCLES[pipe];
     }
-    return pipe == PIPE_FMA ? 128 / gpu_fp32_lanes(gpu) : CYCLES[pipe];
+    // On Hopper, an mma.sync of half the depth takes 4 cycles and not 3.
+    const double lanes = gpu_lanes(gpu, replay_arithmetic(instruction)) * gpu_mma_sync_share(gpu);
+    return (int)later(lround(SCHEDULERS * program_multiply_adds(instruction) / lanes),
+                      gpu->sm == 90 ? 4 : 1);
 }
 
 int replay_wavefront_cycles(const Gpu *gpu)
@@ -83,7 +102,8 @@ uint8_t *replay_register_conflicts(const Program *program)
     int cached[3][2] = {{-1, -1}, {-1, -1}, {-1, -1}};
     for (size_t i = 0; i < program->count; i++) {
         const Instruction *instruction = &program->instructions[i];
-        if (instruction->opcode == NULL || instruction->opcode->role != ROLE_FFMA) {
+        if (instruction->opcode == NULL || (instruction->opcode->role != ROLE_FFMA &&
+                                            instruction->opcode->role != ROLE_HALF_FMA)) {
             continue;
         }
         int reads[2] = {0};
@@ -108,21 +128,21 @@ static Timing *make_timings(const LaunchModel *model, const LaunchCounts *counts
     for (size_t i = 0; i < program->count; i++) {
         const Instruction *instruction = &program->instructions[i];
         const double *totals = counts->instructions[i];
-        const Pipe pipe = instruction->is_uniform       ? PIPE_UNIFORM
-                          : instruction->opcode != NULL ? instruction->opcode->pipe
-                                                        : PIPE_CONTROL;
+        const Pipe pipe = replay_pipe(instruction);
         const Role role = instruction->opcode != NULL ? instruction->opcode->role : ROLE_OTHER;
         const bool loads_shared = totals[TALLY_SHARED_LOADS] > 0;
         const bool loads_global = totals[TALLY_GLOBAL_LOADS] > 0;
         const bool is_global = loads_global || totals[TALLY_GLOBAL_STORES] > 0;
         // A pipe that takes an FFMA every other cycle leaves time for a second read.
+        const int free_reads = role == ROLE_FFMA ? fma_cycles(model->gpu) : 1;
         const int reads = 1 + (remedy == REMEDY_REGISTER_BANKS ? 0 : conflicts[i]);
         timings[i] = (Timing){
             .control = cubin_control(&model->kernel->code, i),
+            .pipe_cycles = (uint8_t)replay_pipe_cycles(model->gpu, instruction),
             .pipe = (uint8_t)pipe,
             .role =
                 (uint8_t)(role == ROLE_BARRIER && remedy == REMEDY_BARRIERS ? ROLE_OTHER : role),
-            .issue_cycles = (uint8_t)(reads > replay_pipe_cycles(model->gpu, PIPE_FMA) ? reads : 1),
+            .issue_cycles = (uint8_t)(reads > free_reads ? reads : 1),
             .pending_groups = (uint8_t)instruction->sources[1].value,
             .is_global = is_global,
             .is_skipped = (remedy == REMEDY_LOCAL_MEMORY && totals[TALLY_LOCAL_BYTES] > 0),
@@ -212,7 +232,7 @@ static void issue(Sm *sm, int scheduler, ModelWarp *warp, int64_t now)
     const Step *step = warp->next++;
     const Timing *timing = &sm->timings[step->instruction];
     sm->now[scheduler] = now + timing->issue_cycles;
-    sm->pipe_free[scheduler][timing->pipe] = now + sm->pipe_cycles[timing->pipe];
+    sm->pipe_free[scheduler][timing->pipe] = now + timing->pipe_cycles;
     const int64_t done =
         timing->pipe == PIPE_MEMORY ? use_memory(sm, warp, step, timing, now) : now + SHORT_LATENCY;
     if (timing->role == ROLE_ASYNC_COMMIT) {
@@ -299,9 +319,6 @@ double replay_cycles(const LaunchModel *model, const LaunchCounts *counts, int b
     sm->timings = timings;
     sm->miss_latency = mean_miss_latency(model);
     sm->wavefront_cycles = replay_wavefront_cycles(model->gpu);
-    for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
-        sm->pipe_cycles[pipe] = replay_pipe_cycles(model->gpu, pipe);
-    }
     for (int scheduler = 0; scheduler < SCHEDULERS; scheduler++) {
         sm->last[scheduler] = scheduler;
     }

@@ -29,8 +29,18 @@ double replay_cycles(const LaunchModel *model, const LaunchCounts *counts, int b
 // For each instruction, the extra cycles in which it reads operands from one register bank.
 uint8_t *replay_register_conflicts(const Program *program);
 
+static inline Pipe replay_pipe(const Instruction *instruction)
+{
+    return instruction->is_uniform       ? PIPE_UNIFORM
+           : instruction->opcode != NULL ? instruction->opcode->pipe
+                                         : PIPE_CONTROL;
+}
+
 // The cycles for which a warp instruction keeps one scheduler's part of its pipe busy.
-int replay_pipe_cycles(const Gpu *gpu, Pipe pipe);
+int replay_pipe_cycles(const Gpu *gpu, const Instruction *instruction);
+
+// The rate at which an instruction that has FLOPs does them.
+Arithmetic replay_arithmetic(const Instruction *instruction);
 
 // The cycles that one wavefront takes.
 int replay_wavefront_cycles(const Gpu *gpu);

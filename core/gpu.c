@@ -71,11 +71,54 @@ static double sm_gigacycles(const Gpu *gpu)
     return (double)gpu->sm_count * gpu->clock_mhz / 1000;
 }
 
-// On Hopper only wgmma reaches the data sheet's 1024.
-// The figure for sm_90 is the measured ceiling: only wgmma reaches the published rate there.
-int gpu_mma_tf32_lanes(const Gpu *gpu)
+// The data sheets' dense rates, as multiply-adds of one SM in a cycle. A GPU takes the first row
+// that is not newer than it. Hopper's two shares are measured: an m16n8k16 takes 6 cycles in place
+// of 4, and the ceiling of mma.sync then gives the clock. The share for sm_100 is an estimate.
+// clang-format off
+static const struct Rates {
+    int sm, hfma2, tf32, fp16;
+    double mma_sync_share, tensor_clock_share;
+} RATES[] = {
+    {120, 128,  256,  512, 1,       1},
+    {100, 128, 2048, 4096, 0.25,    1},
+    { 90, 256, 1024, 2048, 2.0 / 3, 0.9},
+    { 86, 128,  256,  512, 1,       1},
+    { 80, 256,  512, 1024, 1,       1},
+    {  0, 128,    0,  512, 1,       1},
+};
+// clang-format on
+
+static const struct Rates *rates_of(const Gpu *gpu)
 {
-    return gpu->sm == 90 ? 610 : gpu->sm == 80 || gpu->sm == 100 ? 512 : 128;
+    const struct Rates *rates = RATES;
+    while (rates->sm > gpu->sm) {
+        rates++;
+    }
+    return rates;
+}
+
+int gpu_lanes(const Gpu *gpu, Arithmetic arithmetic)
+{
+    // A GeForce makes FP32 sums at half the rate. KNOWN_GPUS has them without that word.
+    const bool is_geforce =
+        strstr(gpu->name, "GeForce") != NULL || text_ends_with(gpu->name, "090");
+    const struct Rates *rates = rates_of(gpu);
+    const int lanes[] = {[ARITHMETIC_FFMA] = gpu_fp32_lanes(gpu),
+                         [ARITHMETIC_HFMA2] = rates->hfma2,
+                         [ARITHMETIC_TF32] = rates->tf32 >> is_geforce,
+                         [ARITHMETIC_FP16] = rates->fp16 >> is_geforce,
+                         [ARITHMETIC_FP16_SUMS] = rates->fp16};
+    return lanes[arithmetic];
+}
+
+double gpu_mma_sync_share(const Gpu *gpu)
+{
+    return rates_of(gpu)->mma_sync_share;
+}
+
+double gpu_tensor_clock_share(const Gpu *gpu)
+{
+    return rates_of(gpu)->tensor_clock_share;
 }
 
 int gpu_shared_bytes_per_cycle(const Gpu *gpu)
@@ -83,14 +126,14 @@ int gpu_shared_bytes_per_cycle(const Gpu *gpu)
     return gpu->sm == 75 ? 64 : 128;
 }
 
-double gpu_peak_gflops(const Gpu *gpu)
+double gpu_peak_gflops_in(const Gpu *gpu, Arithmetic arithmetic)
 {
-    return 2 * gpu_fp32_lanes(gpu) * sm_gigacycles(gpu);
+    return 2 * gpu_lanes(gpu, arithmetic) * sm_gigacycles(gpu);
 }
 
-double gpu_peak_tf32_gflops(const Gpu *gpu)
+double gpu_peak_gflops(const Gpu *gpu)
 {
-    return 2 * (gpu->sm == 90 ? 1024 : gpu_mma_tf32_lanes(gpu)) * sm_gigacycles(gpu);
+    return gpu_peak_gflops_in(gpu, ARITHMETIC_FFMA);
 }
 
 double gpu_peak_shared_gbps(const Gpu *gpu)

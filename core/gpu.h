@@ -39,12 +39,30 @@ static inline int gpu_fp32_lanes(const Gpu *gpu)
     return gpu->sm <= 80 ? 64 : 128;
 }
 
-int gpu_mma_tf32_lanes(const Gpu *gpu); // multiply-adds a cycle, through mma.sync
+// The ways to multiply that have a rate of their own.
+typedef enum {
+    ARITHMETIC_FFMA,
+    ARITHMETIC_HFMA2,
+    ARITHMETIC_TF32,      // this and the rest on tensor cores
+    ARITHMETIC_FP16,      // or BF16, with FP32 sums
+    ARITHMETIC_FP16_SUMS, // FP16 throughout
+    ARITHMETIC_COUNT,
+} Arithmetic;
+
+// The multiply-adds of one SM in a cycle, on dense matrices. 0 if the GPU has no such arithmetic.
+int gpu_lanes(const Gpu *gpu, Arithmetic arithmetic);
+
+// The part of the tensor cores' rate that mma.sync reaches: not all, beside a newer instruction.
+double gpu_mma_sync_share(const Gpu *gpu);
+
+// The part of the highest clock at which a kernel runs if it uses the tensor cores at all.
+double gpu_tensor_clock_share(const Gpu *gpu);
+
 int gpu_shared_bytes_per_cycle(const Gpu *gpu);
 
 // Theoretical rates at the highest clock.
 double gpu_peak_gflops(const Gpu *gpu);
-double gpu_peak_tf32_gflops(const Gpu *gpu); // dense
+double gpu_peak_gflops_in(const Gpu *gpu, Arithmetic arithmetic);
 double gpu_peak_shared_gbps(const Gpu *gpu);
 double gpu_peak_l2_gbps(const Gpu *gpu);
 

@@ -31,7 +31,11 @@
         } \
     }
 #define EXCESS(name) {{1, SASS(name)}, {-1, SASS(name "_ideal")}}, NO_DIVISOR
-#define FP32(operation) "smsp__sass_thread_inst_executed_op_" operation "_pred_on.sum"
+#define TENSOR(types) \
+    { \
+        1, METRIC_TENSOR_PREFIX types ".sum" \
+    }
+#define LANES_OF(operation) "smsp__sass_thread_inst_executed_op_" operation "_pred_on.sum"
 #define STALL(name, label, meaning) \
     { \
         METRIC_STALL_PREFIX name, label, UNIT_SHARE, \
@@ -46,10 +50,17 @@ const Metric METRICS[] = {
      "The share of the launch for which the average SM has a block."},
     {"instructions", "Warp instructions", UNIT_COUNT, SUM("smsp__inst_executed"),
      "Instructions executed, each counted once for a whole warp."},
-    {"flops", "FLOPs counted", UNIT_COUNT, {{2, FP32("ffma")}, {1, FP32("fadd")}, {1, FP32("fmul")}}, NO_DIVISOR,
-     "FP32 operations of all lanes, an FFMA counting as two. Work on padding is included."},
+    {"flops", "FLOPs counted", UNIT_COUNT, {{2, LANES_OF("ffma")}, {1, LANES_OF("fadd")}, {1, LANES_OF("fmul")}}, NO_DIVISOR,
+     "FP32 operations of all lanes, an FFMA counting as two. Work on padding is included. A page adds the next two to it."},
+    {"half_flops", "FLOPs of half instructions", UNIT_COUNT,
+     {{4, LANES_OF("hfma")}, {2, LANES_OF("hadd")}, {2, LANES_OF("hmul")}}, NO_DIVISOR,
+     "Operations of HFMA2, HADD2 and HMUL2, on both halves whether or not both are used."},
+    {"tensor_flops", "FLOPs of tensor cores", UNIT_COUNT,
+     {TENSOR("fp16"), TENSOR("fp16_dst_fp16"), TENSOR("fp16_dst_fp32"), TENSOR("bf16_dst_fp32"),
+      TENSOR("tf32_dst_fp32"), TENSOR("fp16_bf16_tf32_dst_fp32")}, NO_DIVISOR,
+     "Operations on TF32, FP16 and BF16, a multiply-add counting as two."},
     {"ffma_share", "FFMA share of instructions", UNIT_SHARE,
-     {{1, FP32("ffma")}}, {{32, "smsp__inst_executed.sum"}},
+     {{1, LANES_OF("ffma")}}, {{32, "smsp__inst_executed.sum"}},
      "The share of issued lanes that do a multiply-add."},
     {"issue_busy", "Issue slots used", UNIT_SHARE, ACTIVE("smsp__issue_active"),
      "Cycles in which a scheduler issues an instruction."},
@@ -154,11 +165,17 @@ const Metric *metrics_find(const char *key)
 static double sum_terms(const Term terms[METRIC_MAX_TERMS], const json_t *counters)
 {
     double sum = 0;
+    bool any = false;
     for (int i = 0; i < METRIC_MAX_TERMS && terms[i].counter != NULL; i++) {
         const json_t *value = json_object_get(counters, terms[i].counter);
-        sum += terms[i].weight * (json_is_number(value) ? json_number_value(value) : NAN);
+        if (json_is_number(value)) {
+            sum += terms[i].weight * json_number_value(value);
+            any = true;
+        } else if (!text_starts_with(terms[i].counter, METRIC_TENSOR_PREFIX)) {
+            return NAN;
+        }
     }
-    return sum;
+    return any ? sum : NAN;
 }
 
 json_t *metrics_derive(const json_t *counters)

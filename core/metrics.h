@@ -8,6 +8,9 @@
 // CUPTI's own names.
 #define METRIC_SASS_PREFIX "sass:"
 
+// Each chip has only some of these counters, which between them cover its tensor cores once.
+#define METRIC_TENSOR_PREFIX "sm__ops_path_tensor_src_"
+
 // The keys of two families of metrics start so.
 #define METRIC_STALL_PREFIX "stall_"
 #define METRIC_RAW_PREFIX "raw_"
@@ -26,7 +29,7 @@ typedef struct {
 } Term;
 
 enum {
-    METRIC_MAX_TERMS = 3
+    METRIC_MAX_TERMS = 6
 };
 
 // The value is the sum of `over`, divided by the sum of `under` if that has any terms.

@@ -72,9 +72,16 @@ Status ceilings_measure(json_t *ceilings, Error *error)
     int mma_turns = MMA_TURNS;
     int wgmma_turns = WGMMA_TURNS;
     float factor = -0.999F;
+    const double ffma_flops = 2.0 * (double)threads * ffma_turns * STRESS_FFMAS_PER_TURN;
+    const double mma_flops = // in TF32, and twice as many in FP16
+        2.0 * 16 * 8 * 8 / GPU_WARP_LANES * (double)threads * mma_turns * STRESS_MMAS_PER_TURN;
+    const double wgmma_flops =
+        2.0 * 64 * 128 * 16 / 128 * (double)threads * wgmma_turns * STRESS_WGMMAS_PER_TURN;
+    const double fp16_peak = gpu_peak_gflops_in(gpu, ARITHMETIC_FP16);
+    const double fp16_sums_peak = gpu_peak_gflops_in(gpu, ARITHMETIC_FP16_SUMS);
     const Probe probes[] = {
-        {"ffma_gflops", "repeat_ffma", (void *[]){&ffma_turns, &factor, &buffer},
-         2.0 * (double)threads * ffma_turns * STRESS_FFMAS_PER_TURN, gpu_peak_gflops(gpu), false},
+        {"ffma_gflops", "repeat_ffma", (void *[]){&ffma_turns, &factor, &buffer}, ffma_flops,
+         gpu_peak_gflops(gpu), false},
         {"shared_gbps", "repeat_shared_load", (void *[]){&shared_turns, &buffer},
          (double)sweep_bytes * shared_turns * STRESS_LOADS_PER_TURN, gpu_peak_shared_gbps(gpu),
          false},
@@ -82,12 +89,18 @@ Status ceilings_measure(json_t *ceilings, Error *error)
          (double)l2_count * LOAD_BYTES * l2_turns, gpu_peak_l2_gbps(gpu), false},
         {"dram_gbps", "repeat_global_load", (void *[]){&dram_turns, &buffer, &dram_count, &buffer},
          (double)dram_count * LOAD_BYTES * dram_turns, gpu->dram_gbps, false},
-        {"mma_tf32_gflops", "repeat_mma", (void *[]){&mma_turns, &buffer},
-         2.0 * 16 * 8 * 8 / GPU_WARP_LANES * (double)threads * mma_turns * STRESS_MMAS_PER_TURN,
-         gpu_peak_tf32_gflops(gpu), gpu->sm < 80},
-        {"wgmma_fp16_gflops", "repeat_wgmma", (void *[]){&wgmma_turns, &buffer},
-         2.0 * 64 * 128 * 16 / 128 * (double)threads * wgmma_turns * STRESS_WGMMAS_PER_TURN,
-         2 * gpu_peak_tf32_gflops(gpu), gpu->sm != 90},
+        {"hfma2_gflops", "repeat_hfma2", (void *[]){&ffma_turns, &buffer}, 2 * ffma_flops,
+         gpu_peak_gflops_in(gpu, ARITHMETIC_HFMA2), false},
+        {"mma_tf32_gflops", "repeat_mma", (void *[]){&mma_turns, &buffer}, mma_flops,
+         gpu_peak_gflops_in(gpu, ARITHMETIC_TF32), gpu->sm < 80},
+        {"mma_fp16_gflops", "repeat_mma_fp16", (void *[]){&mma_turns, &buffer}, 2 * mma_flops,
+         fp16_peak, false},
+        {"mma_fp16_sums_gflops", "repeat_mma_fp16_sums", (void *[]){&mma_turns, &buffer},
+         2 * mma_flops, fp16_sums_peak, fp16_sums_peak == fp16_peak},
+        {"wgmma_tf32_gflops", "repeat_wgmma_tf32", (void *[]){&wgmma_turns, &buffer},
+         wgmma_flops / 4, gpu_peak_gflops_in(gpu, ARITHMETIC_TF32), gpu->sm != 90},
+        {"wgmma_fp16_gflops", "repeat_wgmma", (void *[]){&wgmma_turns, &buffer}, wgmma_flops,
+         fp16_peak, gpu->sm != 90},
     };
     for (size_t i = 0; i < COUNT(probes); i++) {
         TRY(probes[i].is_absent ? STATUS_OK : run_probe(&probes[i], ceilings, error));

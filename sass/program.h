@@ -219,19 +219,20 @@ static inline double program_multiply_adds(const Instruction *instruction)
     return opcode != NULL && opcode->role == ROLE_MMA ? opcode->variant : 0;
 }
 
-// The FLOPs of one lane's execution of FP32 or half arithmetic, and 0 for any other instruction. A
-// half instruction that doubles one half of each source does the work of one.
-static inline int program_lane_flops(const Instruction *instruction)
+// The FLOPs of one lane's execution of any instruction. As the GPU's counters have it, a half
+// instruction counts for both halves, used or not.
+static inline double program_lane_flops(const Instruction *instruction)
 {
-    int halves = 1;
-    for (int i = 0; i < instruction->source_count; i++) {
-        halves = instruction->sources[i].swizzle == SWIZZLE_NONE ? 2 : halves;
+    switch (instruction->opcode == NULL || instruction->is_uniform ? ROLE_OTHER
+                                                                   : instruction->opcode->role) {
+    case ROLE_FLOP:
+        return 1;
+    case ROLE_FFMA:
+    case ROLE_HALF_FLOP:
+        return 2;
+    case ROLE_HALF_FMA:
+        return 4;
+    default:
+        return 2 * program_multiply_adds(instruction) / LANES;
     }
-    const Role role = instruction->opcode == NULL || instruction->is_uniform
-                          ? ROLE_OTHER
-                          : instruction->opcode->role;
-    return role == ROLE_FFMA        ? 2
-           : role == ROLE_HALF_FMA  ? 2 * halves
-           : role == ROLE_HALF_FLOP ? halves
-                                    : role == ROLE_FLOP;
 }

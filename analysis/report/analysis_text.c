@@ -1,8 +1,10 @@
 #include "analysis/report/analysis_text.h"
 
+#include "analysis/findings.h"
 #include "analysis/report/facts.h"
 #include "analysis/report/group_section.h"
 #include "analysis/report/markdown.h"
+#include "analysis/roof.h"
 #include "core/field.h"
 #include "core/metrics.h"
 #include "core/text.h"
@@ -107,6 +109,13 @@ char *analysis_text_summary(const json_t *record)
         add_paragraph(&text, "static_retries", facts);
     }
     add_paragraph(&text, "static_prediction", facts);
+    if (field_has(facts, "own_ceiling")) {
+        add_paragraph(&text, "static_ceiling", facts);
+    }
+    if (field_has(facts, "own_ceiling") &&
+        roof_of_kernel(record)->multiplier != roof_of_types(record)->multiplier) {
+        add_paragraph(&text, "static_higher_ceiling", facts);
+    }
     return text;
 }
 
@@ -121,7 +130,7 @@ char *analysis_text_findings(const json_t *record, bool escape)
     for (size_t i = 0; i < json_array_size(findings) && i < MOST_FINDINGS; i++) {
         const json_t *finding = json_array_get(findings, i);
         AUTO_FREE char *name = text_format("finding_%s", field_text(finding, "kind"));
-        AUTO_FREE char *passage = markdown_passage(name, facts);
+        AUTO_FREE char *passage = markdown_passage(findings_passage(record, name), facts);
         const char *file = basename(field_text(finding, "file"));
         AUTO_FREE char *shown = escape ? markdown_escape(file) : text_format("%s", file);
         AUTO_FREE char *place =

@@ -3,6 +3,7 @@
 #include "analysis/findings.h"
 #include "analysis/report/markdown.h"
 #include "analysis/report/view.h"
+#include "analysis/roof.h"
 #include "core/field.h"
 #include "core/record.h"
 #include "core/text.h"
@@ -88,6 +89,28 @@ static char *format_tflops(double gflops)
     return text_format(gflops >= 10000 ? "%.1f" : "%#.3g", gflops / 1000);
 }
 
+// An FP32 kernel is held against FFMA, whatever it multiplies with.
+static void put_ceiling(json_t *facts, const json_t *record, double gflops)
+{
+    const json_t *ceilings = json_object_get(record, "ceilings");
+    if (!view_is_typed(record)) {
+        put_quantity(facts, "of_ceiling", gflops / view_ceiling(ceilings, "ffma_gflops"),
+                     UNIT_SHARE);
+        return;
+    }
+    const Roof *roof = roof_of_kernel(record);
+    const double ceiling = view_ceiling(ceilings, roof->key);
+    if (ceiling > 0) {
+        AUTO_FREE char *tflops = format_tflops(ceiling);
+        markdown_put(facts, "own_ceiling",
+                     text_format("%s, %s TFLOP/s%s", roof->label, tflops,
+                                 field_has(field_get(ceilings, roof->key), "measured")
+                                     ? ""
+                                     : " (not measured)"));
+        put_quantity(facts, "of_own_ceiling", gflops / ceiling, UNIT_SHARE);
+    }
+}
+
 static void put_speed(json_t *facts, const json_t *record)
 {
     if (field_has(record, "static.predicted_gflops")) {
@@ -108,8 +131,7 @@ static void put_speed(json_t *facts, const json_t *record)
         markdown_put(facts, "error", text_format("%.1e", field_number(record, "check.error")));
     }
     put_quantity(facts, "time", field_number(record, "timing.kernel.median_ns"), UNIT_NANOSECONDS);
-    put_quantity(facts, "of_ceiling",
-                 gflops / view_ceiling(field_get(record, "ceilings"), "ffma_gflops"), UNIT_SHARE);
+    put_ceiling(facts, record, gflops);
 }
 
 static void mark(json_t *facts, const char *key)
@@ -121,7 +143,7 @@ static void mark(json_t *facts, const char *key)
 
 static void mark_predictions(json_t *facts, const json_t *record)
 {
-    static const char *const OF_SPEED[] = {"tflops", "time", "of_ceiling"};
+    static const char *const OF_SPEED[] = {"tflops", "time", "of_ceiling", "of_own_ceiling"};
     for (size_t i = 0; i < COUNT(OF_SPEED) && view_is_predicted(record); i++) {
         mark(facts, OF_SPEED[i]);
     }
@@ -170,6 +192,7 @@ json_t *facts_of(const json_t *record)
         put_text(facts, "worst_stall_meaning", stall->meaning);
         put_quantity(facts, "worst_stall_share", field_number(metrics, stall->key), UNIT_SHARE);
     }
+    put_text(facts, "highest_roof", roof_of_types(record)->label);
     put_speed(facts, record);
     mark_predictions(facts, record);
 

@@ -6,6 +6,7 @@
 #include "analysis/report/plots.h"
 #include "analysis/report/tuning_page.h"
 #include "analysis/report/view.h"
+#include "analysis/roof.h"
 #include "core/field.h"
 #include "core/text.h"
 
@@ -117,27 +118,31 @@ static void add_problem(char **text, const char *suffix, const json_t *group)
     }
 }
 
+static void add_ceiling(char **text, const json_t *ceiling, const char *label, const char *unit)
+{
+    const double measured = field_number(ceiling, "measured");
+    const double theoretical = field_number(ceiling, "theoretical");
+    if (isfinite(measured / theoretical)) {
+        text_append(text, "| %s, %s | %.2f | %.2f | %.0f%% |\n", label, unit, measured / 1000,
+                    theoretical / 1000, 100 * measured / theoretical);
+    }
+}
+
 static char *ceilings_section(const json_t *records)
 {
-    static const char *const ROWS[][2] = {{"ffma_gflops", "FFMA, TFLOP/s"},
-                                          {"mma_tf32_gflops", "mma.sync in TF32, TFLOP/s"},
-                                          {"wgmma_fp16_gflops", "wgmma in FP16, TFLOP/s"},
-                                          {"shared_gbps", "Shared memory, TB/s"},
-                                          {"l2_gbps", "L2, TB/s"},
-                                          {"dram_gbps", "DRAM, TB/s"}};
+    static const char *const LEVELS[][2] = {
+        {"shared_gbps", "Shared memory"}, {"l2_gbps", "L2"}, {"dram_gbps", "DRAM"}};
     const json_t *ceilings = plots_latest_ceilings(records);
     if (!field_has(ceilings, "ffma_gflops.measured")) {
         return NULL;
     }
     char *text =
         text_format("## Ceilings\n\n| | Measured | Theoretical | Share |\n|---|--:|--:|--:|\n");
-    for (size_t i = 0; i < COUNT(ROWS); i++) {
-        const double measured = field_number(field_get(ceilings, ROWS[i][0]), "measured");
-        const double theoretical = field_number(field_get(ceilings, ROWS[i][0]), "theoretical");
-        if (isfinite(measured / theoretical)) {
-            text_append(&text, "| %s | %.2f | %.2f | %.0f%% |\n", ROWS[i][1], measured / 1000,
-                        theoretical / 1000, 100 * measured / theoretical);
-        }
+    for (const Roof *roof = ROOFS; roof < ROOFS + ROOF_COUNT; roof++) {
+        add_ceiling(&text, field_get(ceilings, roof->key), roof->label, "TFLOP/s");
+    }
+    for (size_t i = 0; i < COUNT(LEVELS); i++) {
+        add_ceiling(&text, field_get(ceilings, LEVELS[i][0]), LEVELS[i][1], "TB/s");
     }
     AUTO_FREE char *note = markdown_passage("ceilings", NULL);
     text_append(&text, "\n%s\n", note);
@@ -160,6 +165,12 @@ char *pages_overview(const json_t *records, json_t *groups, const json_t *search
     const json_t *sources = json_array_size(records) > 0 ? records : searches;
     json_auto_t *facts = facts_of(json_array_get(sources, 0));
     const bool predicted = view_is_predicted(json_array_get(sources, 0));
+    bool any_typed = false;
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        any_typed |= view_is_typed(json_array_get(sources, i));
+    }
+    field_set_text(facts, "operation", any_typed ? "GEMM" : "SGEMM");
+    field_set_text(facts, "baseline_types", any_typed ? "the same types" : "true FP32");
     markdown_put(facts, "tuning", tuning);
     markdown_put(facts, "heading",
                  markdown_passage(predicted ? "overview_predicted" : "overview", facts));

@@ -3,6 +3,7 @@
 #include "analysis/report/embedded.h"
 #include "analysis/report/gnuplot.h"
 #include "analysis/report/view.h"
+#include "analysis/roof.h"
 #include "core/field.h"
 #include "core/metrics.h"
 #include "core/record.h"
@@ -105,10 +106,16 @@ static double ceiling(const json_t *records, const char *key)
     return view_ceiling(plots_latest_ceilings(records), key) / 1000;
 }
 
+// The highest for the types of the records, which share a problem.
+static const Roof *highest_roof(const json_t *records)
+{
+    return roof_of_types(json_array_get(records, 0));
+}
+
 // An axis ends at the machine's peak, unless all the data would vanish at its foot.
 static double axis_end(const json_t *records, double fastest)
 {
-    const double peak = ceiling(records, "ffma_gflops");
+    const double peak = ceiling(records, highest_roof(records)->key);
     return fastest > peak / 10 ? fmax(fastest, peak) : fastest * 1.1;
 }
 
@@ -146,27 +153,61 @@ static void write_speed(const json_t *records, char **script)
         AUTO_FREE char *name = text_format("ratio[%zu]", i + 1);
         write_number(script, name, field_number(record, "timing.vs_cublas"));
     }
-    write_number(script, "peak", ceiling(records, "ffma_gflops"));
+    text_append(script, "peak_name = '%s'\ninput_type = '%s'\n", highest_roof(records)->label,
+                gemm_type_label(record_gemm(json_array_get(records, 0)).types.in));
+    write_number(script, "peak", ceiling(records, highest_roof(records)->key));
     write_number(script, "highest", axis_end(records, fastest));
 }
 
 static const char *const ROOFLINE_LEVELS[] = {"l1_path_bytes", "l2_bytes", "dram_bytes"};
-static const char *const ROOFS[] = {"ffma_gflops", "shared_gbps", "l2_gbps", "dram_gbps"};
-static const char *const TENSOR_ROOFS[] = {"mma_tf32_gflops", "wgmma_fp16_gflops"};
+static const char *const BANDWIDTHS[] = {"shared_gbps", "l2_gbps", "dram_gbps"};
 
 static bool has_traffic(const json_t *record)
 {
-    bool complete = has_speed(record) && field_number(record, "metrics.l1_path_bytes") > 0;
-    for (size_t i = 0; i < COUNT(ROOFS); i++) {
-        complete &= view_ceiling(field_get(record, "ceilings"), ROOFS[i]) > 0;
+    bool complete = has_speed(record) && field_number(record, "metrics.l1_path_bytes") > 0 &&
+                    view_ceiling(field_get(record, "ceilings"), roof_of_types(record)->key) > 0;
+    for (size_t i = 0; i < COUNT(BANDWIDTHS); i++) {
+        complete &= view_ceiling(field_get(record, "ceilings"), BANDWIDTHS[i]) > 0;
     }
     return complete;
+}
+
+// The highest roof for the types, and those of the instructions that some kernel uses. Returns the
+// highest of all.
+static double write_roofs(const json_t *records, char **script)
+{
+    static const char *const OF_SPLITS[][2] = {{"mma_tf32_gflops", "mma.sync TF32 / 3:"},
+                                               {"wgmma_fp16_gflops", "wgmma FP16 / 3:"}};
+    AUTO_FREE bool *is_drawn = memory_zeroed(ROOF_COUNT, sizeof *is_drawn);
+    bool any_split = false;
+    is_drawn[highest_roof(records) - ROOFS] = true;
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        const json_t *record = json_array_get(records, i);
+        is_drawn[roof_of_kernel(record) - ROOFS] |= view_is_typed(record);
+        any_split |= field_has(record, "kernel.arithmetic");
+    }
+    AUTO_FREE char *names = text_format("%s", "");
+    AUTO_FREE char *heights = text_format("%s", "");
+    double highest = 0;
+    for (size_t i = 0; i < ROOF_COUNT + COUNT(OF_SPLITS); i++) {
+        const char *const *split = i < ROOF_COUNT ? NULL : OF_SPLITS[i - ROOF_COUNT];
+        const double height = split != NULL ? ceiling(records, split[0]) / VIEW_SPLIT_PRODUCTS
+                                            : ceiling(records, ROOFS[i].key);
+        if ((split != NULL ? any_split : is_drawn[i]) && isfinite(height)) {
+            text_join(&names, ", ", "'%s'", split != NULL ? split[1] : ROOFS[i].label);
+            text_join(&heights, ", ", "%.5e", height);
+            highest = fmax(highest, height);
+        }
+    }
+    text_append(script, "array roof = [%s]\narray roof_name = [%s]\n", heights, names);
+    write_number(script, "highest", highest);
+    return highest;
 }
 
 static void write_roofline(const json_t *records, char **script)
 {
     const size_t count = json_array_size(records);
-    const double peak = ceiling(records, "ffma_gflops");
+    const double peak = ceiling(records, highest_roof(records)->key);
     double slowest = peak / 10;
     double fastest = peak;
     double least_intensity = 1;
@@ -190,21 +231,13 @@ static void write_roofline(const json_t *records, char **script)
         }
     }
     text_append(script, "END\n");
-    // A split takes three products for each one of the problem. A roof with no kernel is left out.
-    bool any_tensor = false;
-    for (size_t i = 0; i < count; i++) {
-        any_tensor |= field_has(json_array_get(records, i), "kernel.arithmetic");
-    }
-    for (size_t i = 0; i < COUNT(TENSOR_ROOFS); i++) {
-        const double roof =
-            any_tensor ? ceiling(records, TENSOR_ROOFS[i]) / VIEW_SPLIT_PRODUCTS : NAN;
-        write_number(script, TENSOR_ROOFS[i], roof * 1000);
-        fastest = fmax(fastest, roof);
-    }
-    const double bottom = slowest / 1.6;
+    fastest = fmax(fastest, write_roofs(records, script));
     const double top = fastest * 1.6;
-    for (size_t i = 0; i < COUNT(ROOFS); i++) {
-        write_number(script, ROOFS[i], ceiling(records, ROOFS[i]) * 1000);
+    // A slow kernel in halves lies far enough to the right to need room for the key below it.
+    const double bottom =
+        slowest / (view_is_typed(json_array_get(records, 0)) ? pow(top / slowest, 0.25) : 1.6);
+    for (size_t i = 0; i < COUNT(BANDWIDTHS); i++) {
+        write_number(script, BANDWIDTHS[i], ceiling(records, BANDWIDTHS[i]) * 1000);
     }
     // Far enough to the left that the key, in that corner, stays clear of the first roof.
     write_number(script, "left",

@@ -28,6 +28,8 @@ static const char *const SUMMARY_ROWS[][2] = {
     {"tflops_beside", "TFLOP/s, predicted"},
     {"vs_cublas", "Times cuBLAS"},
     {"of_ceiling", "Share of the FFMA ceiling"},
+    {"own_ceiling", "Ceiling of its instructions"},
+    {"of_own_ceiling", "Share of that ceiling"},
     {"time", "Time"},
     {"spread", "Spread"},
     {"error", "Error against FP64"},
@@ -296,8 +298,10 @@ static char *quote_cautions(const json_t *record, const json_t *facts)
 
 char *pages_limit(const json_t *record, const json_t *facts)
 {
-    char *limit = markdown_passage(
-        view_has_static_counts(record) ? "limit_predicted" : findings_limit(record), facts);
+    char *limit = markdown_passage(view_has_static_counts(record)
+                                       ? findings_passage(record, "limit_predicted")
+                                       : findings_limit(record),
+                                   facts);
     limit[0] = (char)toupper((unsigned char)limit[0]);
     return limit;
 }

@@ -1,7 +1,9 @@
 #include "analysis/report/view.h"
 
+#include "analysis/roof.h"
 #include "core/field.h"
-#include "core/gpu.h"
+
+#include <math.h>
 
 static const char STATIC_COUNTS[] = "has_static_counts";
 
@@ -15,6 +17,42 @@ bool view_has_static_counts(const json_t *view)
     return field_has(view, STATIC_COUNTS);
 }
 
+bool view_is_typed(const json_t *view)
+{
+    return field_has(view, "problem.types");
+}
+
+// A roof that was not measured has the figure that the table of GPUs expects.
+static json_t *with_every_roof(const json_t *view)
+{
+    const Gpu gpu = gpu_from_json(json_object_get(view, "gpu"));
+    json_t *ceilings = json_copy(json_object_get(view, "ceilings"));
+    for (const Roof *roof = ROOFS; roof < ROOFS + ROOF_COUNT; roof++) {
+        const double share = roof->multiplier == MULTIPLIER_MMA_SYNC
+                                 ? gpu_mma_sync_share(&gpu) * gpu_tensor_clock_share(&gpu)
+                                 : 1;
+        if (!field_has(field_get(ceilings, roof->key), "measured")) {
+            json_object_set_new(ceilings, roof->key,
+                                json_pack("{s:f}", "theoretical",
+                                          share * gpu_peak_gflops_in(&gpu, roof->arithmetic)));
+        }
+    }
+    return ceilings;
+}
+
+// A page has one count of FLOPs. In an FP32 kernel, half instructions only load constants.
+static json_t *with_all_flops(const json_t *view)
+{
+    json_t *metrics = json_copy(json_object_get(view, "metrics"));
+    const double half = view_is_typed(view) ? field_number(metrics, "half_flops") : 0;
+    field_set_number(metrics, "flops",
+                     field_number(metrics, "flops") + fmax(half, 0) +
+                         fmax(field_number(metrics, "tensor_flops"), 0));
+    json_object_del(metrics, "half_flops");
+    json_object_del(metrics, "tensor_flops");
+    return metrics;
+}
+
 static json_t *theoretical_ceilings(const json_t *record)
 {
     const Gpu gpu = gpu_from_json(json_object_get(record, "gpu"));
@@ -23,8 +61,9 @@ static json_t *theoretical_ceilings(const json_t *record)
                                  gpu_peak_shared_gbps(&gpu), "l2_gbps", "theoretical",
                                  gpu_peak_l2_gbps(&gpu), "dram_gbps", "theoretical", gpu.dram_gbps);
     if (gpu.sm >= 80) {
-        json_object_set_new(ceilings, "mma_tf32_gflops",
-                            json_pack("{s:f}", "theoretical", gpu_peak_tf32_gflops(&gpu)));
+        json_object_set_new(
+            ceilings, "mma_tf32_gflops",
+            json_pack("{s:f}", "theoretical", gpu_peak_gflops_in(&gpu, ARITHMETIC_TF32)));
     }
     return ceilings;
 }
@@ -44,6 +83,12 @@ json_t *view_of(const json_t *record)
                             json_pack("{s:O, s:{s:O}}", "gflops",
                                       field_get(analysis, "predicted_gflops"), "kernel",
                                       "median_ns", field_get(analysis, "predicted_time_ns")));
+    }
+    if (field_has(view, "metrics")) {
+        json_object_set_new(view, "metrics", with_all_flops(view));
+    }
+    if (field_has(view, "ceilings") && view_is_typed(view)) {
+        json_object_set_new(view, "ceilings", with_every_roof(view));
     }
     return view;
 }

@@ -7,6 +7,7 @@
 #include "profiler/counters.h"
 #include "profiler/cupti/api.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +21,8 @@ typedef enum {
     IDEAL_WAVEFRONTS,
     SECTORS,
     IDEAL_SECTORS,
+    MATRIX_LOADS,
+    MATRIX_STORES, // the last, since only Hopper and later have it
     MEASURED_COUNT,
     LANE_BYTES = MEASURED_COUNT, // worked out from the widths
     ANY,
@@ -35,6 +38,8 @@ static const char *const CUPTI_NAMES[MEASURED_COUNT] = {
     [IDEAL_WAVEFRONTS] = "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared_ideal",
     [SECTORS] = "smsp__sass_sectors_mem_global",
     [IDEAL_SECTORS] = "smsp__sass_sectors_mem_global_ideal",
+    [MATRIX_LOADS] = "smsp__sass_inst_executed_op_ldsm",
+    [MATRIX_STORES] = "smsp__sass_inst_executed_op_shared_stsm",
 };
 
 // Each counter is the sum of a quantity over the instructions of one kind.
@@ -55,6 +60,11 @@ static const struct {
     {"global_sectors_ideal", IDEAL_SECTORS, ANY},
 };
 
+static int measured_count(void)
+{
+    return driver.gpu.sm >= 90 ? MEASURED_COUNT : MATRIX_STORES;
+}
+
 static int compare_places(const void *left_pointer, const void *right_pointer)
 {
     const CUpti_SassMetrics_Data *left = left_pointer;
@@ -69,7 +79,7 @@ static void add_readings(const CUpti_SassMetrics_Config configs[MEASURED_COUNT],
                          double values[MEASURED_COUNT])
 {
     for (size_t i = 0; i < count; i++) {
-        for (int quantity = 0; quantity < MEASURED_COUNT; quantity++) {
+        for (int quantity = 0; quantity < measured_count(); quantity++) {
             if (readings[i].metricId == configs[quantity].metricId) {
                 values[quantity] += (double)readings[i].value;
             }
@@ -79,7 +89,12 @@ static void add_readings(const CUpti_SassMetrics_Config configs[MEASURED_COUNT],
 
 static void add_instruction(double values[ANY + 1], double sums[COUNT(SUMS)])
 {
-    const double width = values[OF_128_BITS] > 0 ? 16 : values[OF_64_BITS] > 0 ? 8 : 4;
+    // CUPTI does not count ldmatrix and stmatrix among the loads and stores. A lane names 16 bytes.
+    values[SHARED_LOADS] = fmax(values[SHARED_LOADS], values[MATRIX_LOADS]);
+    values[SHARED_STORES] = fmax(values[SHARED_STORES], values[MATRIX_STORES]);
+    const double width = values[OF_128_BITS] + values[MATRIX_LOADS] > 0 ? 16
+                         : values[OF_64_BITS] > 0                       ? 8
+                                                                        : 4;
     values[LANE_BYTES] = width * (values[SHARED_LOADS] + values[GLOBAL_LOADS]);
     for (size_t i = 0; i < COUNT(SUMS); i++) {
         sums[i] += values[SUMS[i].kind] > 0 ? values[SUMS[i].quantity] : 0;
@@ -134,7 +149,7 @@ static Status enable(CUpti_SassMetrics_Config configs[MEASURED_COUNT], Error *er
 {
     const char *chip = NULL;
     TRY(cupti_attach(&chip, error));
-    for (int quantity = 0; quantity < MEASURED_COUNT; quantity++) {
+    for (int quantity = 0; quantity < measured_count(); quantity++) {
         CUpti_SassMetrics_GetProperties_Params metric =
             CUPTI_PARAMS(CUpti_SassMetrics_GetProperties_Params, .pChipName = chip,
                          .pMetricName = CUPTI_NAMES[quantity]);
@@ -146,7 +161,8 @@ static Status enable(CUpti_SassMetrics_Config configs[MEASURED_COUNT], Error *er
     const uint32_t device = (uint32_t)driver.index;
     TRY(CUPTI_CALL(error, cuptiSassMetricsSetConfig,
                    &CUPTI_PARAMS(CUpti_SassMetricsSetConfig_Params, .deviceIndex = device,
-                                 .numOfMetricConfig = MEASURED_COUNT, .pConfigs = configs)));
+                                 .numOfMetricConfig = (size_t)measured_count(),
+                                 .pConfigs = configs)));
     // Lazily, or every kernel of cuBLAS would be instrumented.
     TRY(CUPTI_CALL(error, cuptiSassMetricsEnable,
                    &CUPTI_PARAMS(CUpti_SassMetricsEnable_Params, .ctx = driver.context,

@@ -1,6 +1,5 @@
-# Needs: $intensity (kernel, level, FLOPs per byte), the four ceilings, the two of the tensor
-# cores over three (or NaN), left, right, bottom, top,
-# area_pixels, label_height[].
+# Needs: $intensity (kernel, level, FLOPs per byte), the three bandwidths, roof[] and roof_name[],
+# the highest of those, left, right, bottom, top, area_pixels, label_height[].
 area_width = 640
 width = 100 + area_width + 100 + name_pixels
 height = area_pixels + 130
@@ -9,7 +8,6 @@ eval margins(100, 100 + name_pixels, 60, 70)
 eval with_problem
 eval explain_tensor_ink
 
-peak = ffma_gflops / 1000
 array bandwidth = [shared_gbps / 1000, l2_gbps / 1000, dram_gbps / 1000]
 array level_name = ['L1 and shared', 'L2', 'DRAM']
 array level_ink = ['#0969da', '#1a7f37', '#bc4c00']
@@ -19,23 +17,17 @@ set logscale xy
 set xrange [left:right]
 set yrange [bottom:top]
 set format xy '%g'
-set ytics (1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500)
+set ytics (1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000)
 set xlabel 'FLOPs for each byte moved at a level' offset 0, 0.8 textcolor rgb ink
 set ylabel 'TFLOP/s' textcolor rgb ink
 set grid xtics linetype 1 linecolor rgb grid_ink
 set key at graph 0.99, graph 0.02 right bottom opaque samplen 1 reverse Left textcolor rgb ink
 
-array roof = [peak, mma_tf32_gflops / 1000, wgmma_fp16_gflops / 1000]
-array roof_name = ['FFMA', 'mma.sync TF32 / 3:', 'wgmma FP16 / 3:']
-highest = peak
-do for [i = 1:3] {
-    if (roof[i] == roof[i]) {
-        highest = roof[i] > highest ? roof[i] : highest
-        roof_ink = i == 1 ? ink : tensor_ink
-        start = roof[i] / bandwidth[1] > left ? roof[i] / bandwidth[1] : left
-        set arrow from start, roof[i] to right, roof[i] nohead linewidth 2 linecolor rgb roof_ink
-        set label roof_name[i] . ' ' . figure(roof[i]) at start, roof[i] right offset -1, 0 textcolor rgb roof_ink
-    }
+do for [i = 1:|roof|] {
+    roof_ink = strstrt(roof_name[i], '/') > 0 ? tensor_ink : ink
+    start = roof[i] / bandwidth[1] > left ? roof[i] / bandwidth[1] : left
+    set arrow from start, roof[i] to right, roof[i] nohead linewidth 2 linecolor rgb roof_ink
+    set label roof_name[i] . ' ' . figure(roof[i]) at start, roof[i] right offset -1, 0 textcolor rgb roof_ink
 }
 do for [i = 1:count] {
     set arrow from graph 1, first speed[i] to graph 1.06, graph label_height[i] nohead linecolor rgb faint

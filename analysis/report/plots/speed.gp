@@ -1,4 +1,4 @@
-# One bar for each kernel. Needs: ratio[] (to cuBLAS), peak (or NaN), highest.
+# One bar for each kernel. Needs: ratio[] (to cuBLAS), peak (or NaN), peak_name, input_type, highest.
 width = 720 + name_pixels
 height = 142 + 26 * count
 eval terminal(width, height)
@@ -8,7 +8,7 @@ eval explain_tensor_ink
 
 set xrange [0:highest]
 set yrange [count + 0.6:0.4]
-set xlabel (ratio[1] == ratio[1] ? 'TFLOP/s, and times cuBLAS FP32' : 'TFLOP/s') offset 0, 0.8 textcolor rgb ink
+set xlabel (ratio[1] == ratio[1] ? 'TFLOP/s, and times cuBLAS ' . input_type : 'TFLOP/s') offset 0, 0.8 textcolor rgb ink
 unset ytics
 set grid xtics linetype 1 linecolor rgb grid_ink
 # A white box keeps the ceiling's line out of the figures.
@@ -19,7 +19,7 @@ do for [i = 1:count] {
 }
 if (peak <= highest) {
     set arrow from peak, graph 0 to peak, graph 1 nohead linewidth 2 linecolor rgb '#c4cad1'
-    set label 'FFMA ceiling ' . figure(peak) at peak, graph 1 center offset 0, 0.7 textcolor rgb ink
+    set label peak_name . ' ceiling ' . figure(peak) at peak, graph 1 center offset 0, 0.7 textcolor rgb ink
 }
 set style fill solid noborder
 plot speed using 2:1:(0):2:($1 - 0.36):($1 + 0.36):(bar_ink($1)) \
