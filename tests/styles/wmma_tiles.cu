@@ -16,7 +16,11 @@ __global__ void wmma_tiles(int N, int K, const In *A, const In *B, Out *C)
     constexpr int SIDE = 64;
     constexpr int STRIDE = SIDE + PADDING_BYTES / sizeof(In);
     constexpr int DEPTH = 32 / sizeof(In);
+#if __CUDA_ARCH__ >= 800
     using Factor = std::conditional_t<sizeof(In) == 4, wmma::precision::tf32, In>;
+#else
+    using Factor = In;
+#endif
     __shared__ __align__(32) In tile_a[SIDE][STRIDE];
     __shared__ __align__(32) In tile_b[SIDE][STRIDE];
     const int warp_row = threadIdx.x / 64 * 32;
