@@ -139,10 +139,11 @@ static Status check_layout(const Kernel *kernel, const Layout *layout, Error *er
                                 layout->transc == file->layout.transc;
     if (kernel->kind == KERNEL_DIRECTIVES &&
         (!is_as_declared || layout->padding != 0 || layout->offset != 0)) {
-        return FAIL(error, STATUS_REFUSED,
-                    "it takes only packed, aligned matrices that are %s; stages 13 to 15 take any",
-                    kernel_file_find(file, DIRECTIVE_LAYOUT) != NULL ? "in its own layout"
-                                                                     : "not transposed");
+        return FAIL(
+            error, STATUS_REFUSED,
+            "it takes only packed, aligned matrices that are %s; stages 13 to 15 and 17 take any",
+            kernel_file_find(file, DIRECTIVE_LAYOUT) != NULL ? "in its own layout"
+                                                             : "not transposed");
     }
     if (!is_as_declared) {
         return FAIL(error, STATUS_REFUSED,

@@ -4,30 +4,40 @@
 // just under 2^15. For each step of 32 along K a line then takes 128 bytes: 32 high parts, and the
 // 32 that are left. All lines of one step lie together, so a tile is one run of bytes.
 //
-// Nothing can be scaled until its whole line has been seen. So a cluster owns a strip of lines, and
-// each of its blocks holds one slab of K in shared memory while they agree on the scales. A slab
-// that is too deep for that comes in chunks, and all but one of those are read twice.
+// Nothing can be scaled until its whole line has been seen. So a block owns a strip of lines, and
+// holds it in registers while its threads agree on the scales. Where lines are long or few, the
+// blocks of a cluster take one slab of K each. A slab that is too deep comes in chunks, and all but
+// one of those are read twice.
 #pragma once
 
 #include "dependent_launch.cuh"
 #include "hopper.cuh"
+#include "single_row.cuh"
 #include "tile_copy.cuh"
 
 #include <cuda_fp16.h>
 
 constexpr int LINE_BYTES = 4 * WORK_FP16_DEPTH;
-constexpr int STEP_LANES = WORK_FP16_DEPTH / 4;
-constexpr int STEPS_AT_ONCE = WORK_HELPER_THREADS / (WORK_STRIP_LINES * STEP_LANES);
-static_assert(WORK_LINE_FINDINGS == WORK_SLABS * STEPS_AT_ONCE);
-extern __shared__ __align__(16) float strip[];
 
-// Exact unless the result overflows or is subnormal. One factor could not reach far enough.
+constexpr int FP16_TOP = 14; // the exponent that the largest magnitude is scaled to
+// From this exponent on, two parts keep 22 bits of a value. Below it they keep multiples of 2^-24.
+constexpr int FP16_LEAST_WHOLE = -3;
+constexpr float FP16_MOST_LOST = 0x1p-25f;
+// Sums of products are multiples of 2^-48, and stay exact in FP32 when scaled by this much.
+constexpr int FP16_LEAST_EXPONENT = -101;
+
+__device__ __forceinline__ float power_of_two(int exponent)
+{
+    return __int_as_float((127 + exponent) << 23);
+}
+
+// For users' copies of stage 15. Exact unless the result overflows or is subnormal. One factor
+// could not reach far enough.
 __device__ __forceinline__ float times_power_of_two(float value, int exponent)
 {
     exponent = max(exponent, -252);
     const int first = exponent >> 1;
-    return value * __int_as_float((127 + first) << 23) *
-           __int_as_float((127 + exponent - first) << 23);
+    return value * power_of_two(first) * power_of_two(exponent - first);
 }
 
 __device__ __forceinline__ unsigned bits_of(__half2 pair)
@@ -35,155 +45,234 @@ __device__ __forceinline__ unsigned bits_of(__half2 pair)
     return reinterpret_cast<const unsigned &>(pair);
 }
 
-__device__ __forceinline__ float largest_of_neighbours(float largest)
+// Of two neighbours along K.
+struct Halves {
+    unsigned high, low;
+};
+
+__device__ __forceinline__ Halves split_pair(float x, float y)
 {
-#pragma unroll
-    for (int reach = 1; reach < STEP_LANES; reach *= 2) {
-        largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, reach));
-    }
-    return largest;
+    const __half2 high = __floats2half2_rn(x, y);
+    return {bits_of(high),
+            bits_of(__floats2half2_rn(x - __low2float(high), y - __high2float(high)))};
 }
 
-// A thread's view of its block's strip. STEP_LANES neighbours have one step of one line.
+// It grows with the magnitude, except that zero, which loses nothing, comes last.
+__device__ __forceinline__ unsigned rank_of(float value)
+{
+    return 2 * __float_as_uint(value) - 1;
+}
+
+// The rank under which a value loses bits, for a scale of 2^FP16_LEAST_EXPONENT or more. It is
+// worked out in integers, since ptxas 13.0 turns the rank of a float times 2^-3 into a constant.
+__device__ __forceinline__ unsigned least_whole_rank(float scale)
+{
+    return rank_of(__int_as_float(__float_as_int(scale) + FP16_LEAST_WHOLE * (1 << 23)));
+}
+
+// A thread's view of its block's strip. It has 8 values of k in each of 4 lines, so it can read
+// 16 bytes at a time in either order. Four neighbours have one step.
 struct Strip {
     const Work &work;
-    Input input;
-    Prepared prepared;
-    int first_line;
-    int pitch = work.chunk_steps * WORK_FP16_DEPTH + WORK_STRIP_PAD;
-    int lane = threadIdx.x % STEP_LANES;
-    int my_line = threadIdx.x / STEP_LANES % WORK_STRIP_LINES;
-    int my_step = threadIdx.x / (STEP_LANES * WORK_STRIP_LINES);
+    const Input &input;
+    const Prepared &prepared;
+    const float *data; // of its problem
+    int first_line;    // in its problem
+    int first_stacked; // among the lines of all problems
+    int lane = threadIdx.x % 4;
+    int my_line = threadIdx.x & (work.strip_lines - 4);
+    int my_step = threadIdx.x >> (__ffs(work.strip_lines) - 1);
+    float values[4][8];
 
-    // Lanes read along memory, whichever index that is.
-    template <bool K_MAJOR> __device__ __forceinline__ void copy(int first_k, int depth) const
+    template <bool K_MAJOR, bool ALIGNED>
+    __device__ __forceinline__ void read_values(int k, int end)
     {
-        constexpr int ACROSS = K_MAJOR ? WORK_FP16_DEPTH : WORK_STRIP_LINES;
-        constexpr int DOWN = WORK_HELPER_THREADS / ACROSS;
-        const int row = threadIdx.x / ACROSS, col = threadIdx.x % ACROSS;
-        Matrix from = K_MAJOR ? window({input.data, input.lines, work.k, input.stride},
-                                       first_line + row, first_k + col)
-                              : window({input.data, work.k, input.lines, input.stride},
-                                       first_k + row, first_line + col);
-        const unsigned to = shared_address(&strip[K_MAJOR ? row * pitch + col : col * pitch + row]);
-#pragma unroll 4
-        for (int k = 0; k < depth; k += WORK_FP16_DEPTH) {
+        const int line = first_line + my_line;
+        const Matrix from = K_MAJOR ? window({data, input.lines, end, input.stride}, line, k)
+                                    : window({data, end, input.lines, input.stride}, k, line);
 #pragma unroll
-            for (int down = 0; down < (K_MAJOR ? WORK_STRIP_LINES : WORK_FP16_DEPTH);
-                 down += DOWN) {
-                copy_or_clear<1>(to + 4 * (k + down * (K_MAJOR ? pitch : 1)),
-                                 address(from, down, 0), contains(from, down, 0));
+        for (int at = 0; at < 8; at++) {
+            float run[4];
+            unpack(run, read4<ALIGNED>(from, K_MAJOR ? at / 2 : at, K_MAJOR ? at % 2 * 4 : 0));
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                (K_MAJOR ? values[at / 2][at % 2 * 4 + i] : values[i][at]) = run[i];
             }
-            from = K_MAJOR ? window(from, 0, WORK_FP16_DEPTH) : window(from, WORK_FP16_DEPTH, 0);
         }
     }
 
-    __device__ __forceinline__ void load(int first_step, int steps) const
+    __device__ __forceinline__ void load(int first_step, int end_step)
     {
-        const int first_k = first_step * WORK_FP16_DEPTH, depth = steps * WORK_FP16_DEPTH;
-        __syncthreads(); // everyone is done with the last chunk
-        input.is_k_major ? copy<true>(first_k, depth) : copy<false>(first_k, depth);
-        async_commit();
-        async_wait<0>();
-        __syncthreads(); // everyone's part has arrived
-    }
-
-    __device__ __forceinline__ float4 my_four(int step) const
-    {
-        return as_float4(&strip[my_line * pitch + step * WORK_FP16_DEPTH + 4 * lane]);
-    }
-
-    // NaN is passed over: it stays NaN at any scale.
-    __device__ __forceinline__ float find_largest(int steps) const
-    {
-        float largest = 0;
-        for (int step = my_step; step < steps; step += STEPS_AT_ONCE) {
-            const float4 four = my_four(step);
-            largest = fmaxf(fmaxf(largest, fmaxf(fabsf(four.x), fabsf(four.y))),
-                            fmaxf(fabsf(four.z), fabsf(four.w)));
+        const int k = (first_step + my_step) * WORK_FP16_DEPTH + 8 * lane;
+        const int end = min(end_step * WORK_FP16_DEPTH, work.k);
+        const uintptr_t offsets = uintptr_t(data) / sizeof(float) | input.stride |
+                                  (input.is_k_major ? work.k : input.lines);
+        if (input.is_k_major) {
+            offsets % 4 == 0 ? read_values<true, true>(k, end) : read_values<true, false>(k, end);
+        } else {
+            offsets % 4 == 0 ? read_values<false, true>(k, end) : read_values<false, false>(k, end);
         }
-        return largest;
     }
 
-    // Gives the power of two to take out of the thread's line.
-    __device__ __forceinline__ int agree_on_exponent(float largest, int slab) const
+    // Each of the four neighbours passes on one line's. NaN is passed over: it stays NaN at any
+    // scale.
+    __device__ __forceinline__ void find_largest(unsigned *of_lines) const
     {
-        const ptrdiff_t line = first_line + my_line;
-        float *findings = reinterpret_cast<float *>(work.workspace + prepared.largest) +
-                          line * WORK_LINE_FINDINGS;
-        largest = largest_of_neighbours(largest);
-        if (lane == 0) {
-            findings[slab * STEPS_AT_ONCE + my_step] = largest;
+        float mine = 0;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            float largest = 0;
+#pragma unroll
+            for (const float value : values[i]) {
+                largest = fmaxf(largest, fabsf(value));
+            }
+            largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, 1));
+            largest = fmaxf(largest, __shfl_xor_sync(~0u, largest, 2));
+            mine = i == lane ? largest : mine;
+        }
+        for (int reach = work.strip_lines; reach < 32; reach *= 2) {
+            mine = fmaxf(mine, __shfl_xor_sync(~0u, mine, reach));
+        }
+        if (threadIdx.x % 32 < work.strip_lines) {
+            atomicMax(&of_lines[my_line + lane], __float_as_uint(mine));
+        }
+    }
+
+    template <typename Value> __device__ __forceinline__ Value *of_strip(int64_t offset) const
+    {
+        return reinterpret_cast<Value *>(work.workspace + offset) + first_stacked;
+    }
+
+    __device__ __forceinline__ static int exponent_of(unsigned largest)
+    {
+        return max(int(largest >> 23) - 127 - FP16_TOP, -126);
+    }
+
+    // Turns the block's largest magnitudes into the cluster's.
+    __device__ __forceinline__ void agree_with_other_slabs(unsigned *of_lines, int slab) const
+    {
+        unsigned *findings = of_strip<unsigned[WORK_SLABS]>(prepared.largest)[threadIdx.x];
+        if (threadIdx.x < work.strip_lines) {
+            findings[slab] = of_lines[threadIdx.x];
         }
         cluster_sync<WORK_SLABS>(); // every slab's findings are written
+        if (threadIdx.x < work.strip_lines) {
+            unsigned largest = 0;
 #pragma unroll
-        for (int i = 0; i < WORK_LINE_FINDINGS; i += STEP_LANES) {
-            largest = fmaxf(largest, findings[i + lane]);
+            for (int other = 0; other < WORK_SLABS; other++) {
+                largest = max(largest, findings[other]);
+            }
+            of_lines[threadIdx.x] = largest;
         }
-        const int exponent = (__float_as_int(largest_of_neighbours(largest)) >> 23) - 127 - 14;
-        if (slab == 0 && my_step == 0 && lane == 0) {
-            reinterpret_cast<int *>(work.workspace + prepared.exponents)[line] = exponent;
-        }
-        return exponent;
+        __syncthreads(); // the block has them
     }
 
-    // Of two lanes, one writes their high parts and the other their low ones. So one store covers
-    // whole lines, which halves the requests to L2.
-    __device__ __forceinline__ void write_parts(int first_step, int steps, int exponent) const
+    __device__ __forceinline__ void write_facts(int line, unsigned largest) const
     {
-        const bool writes_low = lane % 2 != 0;
-        const int place = (lane / 2 + writes_low * STEP_LANES / 2) ^ my_line % 8; // see hopper.cuh
-        for (int step = my_step; step < steps; step += STEPS_AT_ONCE) {
-            float values[4];
-            unpack(values, my_four(step));
-            unsigned own[2], other[2];
+        const int exponent = exponent_of(largest);
+        LineFacts &facts = of_strip<LineFacts>(prepared.facts)[line];
+        of_strip<int>(prepared.exponents)[line] = exponent;
+        facts.scale = power_of_two(exponent);
+        facts.largest = __uint_as_float(largest) * power_of_two(-exponent);
+        if (largest > 0 && exponent < FP16_LEAST_EXPONENT) {
+            atomicAdd(&facts.lost, INFINITY);
+        }
+    }
+
+    // In whole units, of which a line has under 2^24: so the sum is the same in any order.
+    __device__ __forceinline__ void report_loss(int i, float factor) const
+    {
+        float lost = 0;
 #pragma unroll
-            for (int i = 0; i < 2; i++) {
-                const float x = times_power_of_two(values[2 * i], -exponent);
-                const float y = times_power_of_two(values[2 * i + 1], -exponent);
-                const __half2 high = __floats2half2_rn(x, y);
-                const __half2 low =
-                    __floats2half2_rn(x - __low2float(high), y - __high2float(high));
-                own[i] = bits_of(writes_low ? low : high);
-                other[i] = __shfl_xor_sync(~0u, bits_of(writes_low ? high : low), 1);
+        for (const float value : values[i]) {
+            const float scaled = value * factor;
+            const float rest = scaled - __half2float(__float2half_rn(scaled));
+            // The last term is for a value that is exact in FP16, but subnormal: the tensor cores
+            // cut off the other products as though it were 2^-14.
+            if (value != 0 && fabsf(scaled) < power_of_two(FP16_LEAST_WHOLE)) {
+                lost += fabsf(rest - __half2float(__float2half_rn(rest))) + 0x1p-34f;
             }
-            const ptrdiff_t line =
-                ptrdiff_t(first_step + step) * prepared.padded_lines + first_line + my_line;
-            reinterpret_cast<uint4 *>(work.workspace + prepared.halves + line * LINE_BYTES)[place] =
-                writes_low ? uint4{other[0], other[1], own[0], own[1]}
-                           : uint4{own[0], own[1], other[0], other[1]};
+        }
+        const int unit = 32 - __clz(work.k) - 47;
+        atomicAdd(&of_strip<LineFacts>(prepared.facts)[my_line + i].lost,
+                  ceilf(lost * power_of_two(-unit)) * power_of_two(unit));
+    }
+
+    __device__ __forceinline__ void write_parts(int first_step, int end_step,
+                                                const unsigned *of_lines) const
+    {
+        const ptrdiff_t step = first_step + my_step;
+        if (step >= end_step) {
+            return;
+        }
+        auto *lines = of_strip<uint4[8]>(prepared.halves) + step * prepared.padded_lines + my_line;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const int exponent = exponent_of(of_lines[my_line + i]);
+            const float factor = power_of_two(-exponent);
+            Halves pairs[4];
+            unsigned smallest = ~0u;
+#pragma unroll
+            for (int j = 0; j < 4; j++) {
+                const float x = values[i][2 * j], y = values[i][2 * j + 1];
+                pairs[j] = split_pair(x * factor, y * factor);
+                smallest = min(smallest, min(rank_of(x), rank_of(y)));
+            }
+            const int place = lane ^ (first_stacked + my_line + i) % 8u; // see hopper.cuh
+            lines[i][place] = {pairs[0].high, pairs[1].high, pairs[2].high, pairs[3].high};
+            lines[i][place ^ 4] = {pairs[0].low, pairs[1].low, pairs[2].low, pairs[3].low};
+            if (smallest < least_whole_rank(power_of_two(exponent))) {
+                report_loss(i, factor);
+            }
         }
     }
 };
 
-template <int = 0>
-__global__ void __cluster_dims__(WORK_SLABS) __launch_bounds__(WORK_HELPER_THREADS)
+template <int SLABS>
+__global__ void __cluster_dims__(SLABS) __maxnreg__(SLABS > 1 ? 80 : 64)
     split_fp16(const __grid_constant__ Work work)
 {
+    __shared__ unsigned largest[WORK_MOST_STRIP_LINES];
     let_next_launch_start();
-    const int strips_of_a = work.prepared_a.padded_lines / WORK_STRIP_LINES;
-    const int strip_idx = blockIdx.x / WORK_SLABS;
-    const bool is_a = strip_idx < strips_of_a;
-    const Strip mine = {work, is_a ? work.a : work.b, is_a ? work.prepared_a : work.prepared_b,
-                        (is_a ? strip_idx : strip_idx - strips_of_a) * WORK_STRIP_LINES};
-    const int slab = blockIdx.x % WORK_SLABS;
+    const int line_idx = blockIdx.x / SLABS * work.strip_lines;
+    const bool is_a = line_idx < work.prepared_a.padded_lines;
+    const Prepared &prepared = is_a ? work.prepared_a : work.prepared_b;
+    const unsigned stacked = is_a ? line_idx : line_idx - work.prepared_a.padded_lines;
+    const unsigned problem_lines = unsigned(prepared.padded_lines) / (work.stack.further + 1);
+    const Input &input = is_a ? work.a : work.b;
+    const float *data =
+        input.data + stacked / problem_lines * (is_a ? work.stack.step_a : work.stack.step_b);
+    Strip mine = {work, input, prepared, data, int(stacked % problem_lines), int(stacked)};
+    const int slab = blockIdx.x % SLABS;
     const int start = slab * work.slab_steps;
     const int end = min(start + work.slab_steps, work.schedule.steps);
+    const bool speaks_for_line = slab == 0 && threadIdx.x < work.strip_lines;
 
-    float largest = 0;
-    int step = start;
-    for (; step < end; step += work.chunk_steps) {
-        const int steps = min(end - step, work.chunk_steps);
-        mine.load(step, steps);
-        largest = fmaxf(largest, mine.find_largest(steps));
+    if (threadIdx.x < WORK_MOST_STRIP_LINES) {
+        largest[threadIdx.x] = 0;
     }
-    const int exponent = mine.agree_on_exponent(largest, slab);
-    // Backwards: the last chunk is still here, and those before it may still be in L2.
-    for (step -= work.chunk_steps; step >= start; step -= work.chunk_steps) {
-        const int steps = min(end - step, work.chunk_steps);
-        if (step + steps < end) {
-            mine.load(step, steps);
-        }
-        mine.write_parts(step, steps, exponent);
+    __syncthreads(); // they are cleared
+    if (speaks_for_line) {
+        mine.of_strip<LineFacts>(prepared.facts)[threadIdx.x] = {};
+    }
+#pragma unroll 1
+    for (int step = start + work.chunk_steps; SLABS > 1 && step < end; step += work.chunk_steps) {
+        mine.load(step, end);
+        mine.find_largest(largest);
+    }
+    mine.load(start, end);
+    mine.find_largest(largest);
+    __syncthreads(); // every thread's findings are in
+    if (SLABS > 1) {
+        mine.agree_with_other_slabs(largest, slab);
+    }
+    if (speaks_for_line) {
+        mine.write_facts(threadIdx.x, largest[threadIdx.x]);
+    }
+    mine.write_parts(start, end, largest);
+#pragma unroll 1
+    for (int step = start + work.chunk_steps; SLABS > 1 && step < end; step += work.chunk_steps) {
+        mine.load(step, end);
+        mine.write_parts(step, end, largest);
     }
 }

@@ -34,6 +34,12 @@ __device__ __forceinline__ void barrier_arrive_expecting(unsigned barrier, int b
                  : "memory");
 }
 
+// Arrives once all the cp.async that this thread has started are complete.
+__device__ __forceinline__ void barrier_arrive_after_copies(unsigned barrier)
+{
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
 // Arrives at the barrier of that block of the cluster.
 template <int CLUSTER> __device__ __forceinline__ void barrier_arrive(unsigned barrier, int block)
 {
@@ -75,6 +81,28 @@ __device__ __forceinline__ void bulk_copy(unsigned to, const char *from, int byt
     }
 }
 
+// Named barriers, for THREADS of a block. __syncthreads() is number 0.
+template <int THREADS> __device__ __forceinline__ void named_sync(int barrier)
+{
+    asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(THREADS) : "memory");
+}
+
+template <int THREADS> __device__ __forceinline__ void named_arrive(int barrier)
+{
+    asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "n"(THREADS) : "memory");
+}
+
+template <int THREADS> __device__ __forceinline__ int named_count(int barrier, bool counts)
+{
+    int count;
+    asm volatile("{ .reg .pred counts; setp.ne.u32 counts, %1, 0;\n"
+                 "bar.red.popc.u32 %0, %2, %3, counts; }"
+                 : "=r"(count)
+                 : "r"(unsigned(counts)), "r"(barrier), "n"(THREADS)
+                 : "memory");
+    return count;
+}
+
 // A warpgroup gives up registers, or waits for those that others have given up.
 template <int REGISTERS> __device__ __forceinline__ void shrink_registers()
 {
@@ -104,28 +132,45 @@ __device__ __forceinline__ void wgmma_begin()
 // clang-format off
 #define SUMS_4(j) "+f"(sums[j][0]), "+f"(sums[j][1]), "+f"(sums[j][2]), "+f"(sums[j][3])
 #define SUMS_16(j) SUMS_4(j), SUMS_4(j + 1), SUMS_4(j + 2), SUMS_4(j + 3)
-#define SUMS_64 SUMS_16(0), SUMS_16(4), SUMS_16(8), SUMS_16(12)
+#define SUMS_32 SUMS_16(0), SUMS_16(4)
+#define SUMS_48 SUMS_32, SUMS_16(8)
+#define SUMS_64 SUMS_48, SUMS_16(12)
+#define NAMES_16          " %0,  %1,  %2,  %3,  %4,  %5,  %6,  %7,  %8,  %9, %10, %11, %12, %13, %14, %15"
+#define NAMES_32 NAMES_16 ",%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define NAMES_48 NAMES_32 ",%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define NAMES_64 NAMES_48 ",%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 
-// Starts sums = a * b, or with ADD sums += a * b, for 64 x 128 x 16 in FP16. Each of the four warps
-// has 16 rows, laid out as in mma.cuh.
-template <bool ADD>
-__device__ __forceinline__ void wgmma_fp16(float (&sums)[16][4], const unsigned (&a)[4], uint64_t b)
+// wgmma_fp16 starts sums = a * b, or with ADD sums += a * b, for 64 x COLS x 16 in FP16. Each of the
+// four warps has 16 rows, laid out as in mma.cuh.
+//
+// wgmma_wait waits for those that have been committed. Naming the sums keeps their readers after it.
+#define WGMMA(COLS, SUMS, NAMES, A_AND_B, ADDS) \
+    template <bool ADD> __device__ __forceinline__ void \
+    wgmma_fp16(float (&sums)[COLS / 8][4], const unsigned (&a)[4], uint64_t b) \
+    { \
+        asm volatile("{ .reg .pred adds; setp.ne.u32 adds, " ADDS ", 0;\n" \
+                     "wgmma.mma_async.sync.aligned.m64n" #COLS "k16.f32.f16.f16 {" NAMES "}, " \
+                     A_AND_B ", adds, 1, 1, 0; }" \
+                     : SUMS : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int(ADD))); \
+    } \
+    __device__ __forceinline__ void wgmma_wait(float (&sums)[COLS / 8][4]) \
+    { \
+        asm volatile("wgmma.wait_group.sync.aligned 0;" : SUMS : : "memory"); \
+    }
+WGMMA(32, SUMS_16(0), NAMES_16, "{%16, %17, %18, %19}, %20", "%21")
+WGMMA(64, SUMS_32, NAMES_32, "{%32, %33, %34, %35}, %36", "%37")
+WGMMA(96, SUMS_48, NAMES_48, "{%48, %49, %50, %51}, %52", "%53")
+WGMMA(128, SUMS_64, NAMES_64, "{%64, %65, %66, %67}, %68", "%69")
+// clang-format on
+
+__device__ __forceinline__ void wgmma_commit()
 {
-    asm volatile("{ .reg .pred adds; setp.ne.u32 adds, %69, 0;\n"
-                 "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
-                 " %0,  %1,  %2,  %3,  %4,  %5,  %6,  %7,  %8,  %9, %10, %11, %12, %13, %14, %15,"
-                 "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31,"
-                 "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47,"
-                 "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-                 "}, {%64, %65, %66, %67}, %68, adds, 1, 1, 0; }"
-                 : SUMS_64
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int(ADD)));
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-// Waits for the wgmmas that have been started. Naming the sums keeps their readers after it.
+// For users' copies of stage 15.
 __device__ __forceinline__ void wgmma_finish(float (&sums)[16][4])
 {
-    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
-                 : SUMS_64 : : "memory");
+    wgmma_commit();
+    wgmma_wait(sums);
 }
-// clang-format on

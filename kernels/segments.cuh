@@ -70,6 +70,24 @@ __device__ __forceinline__ Result segment_result(const Work &work, const Segment
     return c;
 }
 
+__device__ __forceinline__ Result turned(const Result &c)
+{
+    return {c.data, c.cols, c.rows, c.col_stride, c.row_stride, c.alpha, c.beta};
+}
+
+// The problem of a stack that a tile belongs to. Its corner is then counted within that problem.
+__device__ __forceinline__ int find_problem(const Work &work, Position &corner)
+{
+    if (work.stack.further == 0) {
+        return 0;
+    }
+    const unsigned rows =
+        unsigned(work.schedule.tiles_down) / (work.stack.further + 1) * work.schedule.tile_rows;
+    const int problem = corner.row / rows;
+    corner.row %= rows;
+    return problem;
+}
+
 __device__ __forceinline__ void write(const Result &c, int row, int col, float sum)
 {
     if (contains(c, row, col)) {
@@ -126,12 +144,16 @@ __global__ void __launch_bounds__(WORK_HELPER_THREADS) add_parts(const __grid_co
     const int first = blockIdx.x + start / schedule.share;
     const int last = blockIdx.x + (start + schedule.steps - 1) / schedule.share;
     const unsigned offset = (blockIdx.y * WORK_HELPER_THREADS + threadIdx.x) * WIDTH;
-    const int row = offset / schedule.tile_cols;
-    const int col = offset % schedule.tile_cols;
-    const Position corner = tile_corner(schedule, schedule.whole_tiles + blockIdx.x);
-    const Result c = segment_result(work, {corner, 0, 0, -1});
+    const int part_cols = work.has_turned_parts ? schedule.tile_rows : schedule.tile_cols;
+    const int row = offset / part_cols;
+    const int col = offset % part_cols;
+    Position corner = tile_corner(schedule, schedule.whole_tiles + blockIdx.x);
+    const int problem = find_problem(work, corner);
+    Result c = segment_result(work, {corner, 0, 0, -1});
+    c.data += problem * work.stack.step_c;
+    c = work.has_turned_parts ? turned(c) : c;
     wait_for_last_launch();
-    if (row >= schedule.tile_rows || !contains(c, row, col)) {
+    if (offset >= schedule.tile_rows * schedule.tile_cols || !contains(c, row, col)) {
         return;
     }
     // A batch's loads are all in flight together.

@@ -63,10 +63,10 @@ struct TileCopy {
     }
 
     __device__ __forceinline__ TileCopy(const Input &input, int first_line, int first_k, int end_k,
-                                        const float *first_tile)
+                                        const float *first_tile, unsigned thread_idx = threadIdx.x)
     {
-        const int row = threadIdx.x / ACROSS;
-        const int col = threadIdx.x % ACROSS * WIDTH;
+        const int row = thread_idx / ACROSS;
+        const int col = thread_idx % ACROSS * WIDTH;
         from = K_MAJOR ? window({input.data, input.lines, end_k, input.stride}, first_line + row,
                                 first_k + col)
                        : window({input.data, end_k, input.lines, input.stride}, first_k + row,

@@ -32,13 +32,35 @@ typedef struct {
     int jobs;
 } Schedule;
 
-// Where stage 15 keeps what it makes of one input, in bytes from the start of the workspace.
+// What the guard needs to know of a line that was scaled and split into FP16 parts.
 typedef struct {
-    int64_t largest;   // for each line, the largest magnitudes that its threads have found
+    float scale;   // the power of two that was taken out of it
+    float largest; // magnitude, after scaling
+    float lost;    // a bound on the sum of what its small values lost, after scaling
+    float unused;
+} LineFacts;
+
+// Where the FP16 stages keep what they make of one input, in bytes from the start of the workspace.
+typedef struct {
+    int64_t largest;   // for each line, the largest magnitudes that its slabs have
     int64_t exponents; // for each line, the power of two that was taken out of it
     int64_t halves;    // the FP16 parts
-    int padded_lines;
+    int64_t facts;     // for each line
+    int padded_lines;  // of all problems
 } Prepared;
+
+// Problems of one size, whose matrices are these many elements apart. Their tiles are stacked, each
+// problem's below the last one's. Only the FP16 stages take more than one.
+typedef struct {
+    int further; // problems after the first
+    int64_t step_a, step_b, step_c;
+} Stack;
+
+// A vector that every sum of a row, or of a column, starts from. Only the FP16 stages take one.
+typedef struct {
+    const float *data; // or NULL
+    int is_for_rows;
+} Bias;
 
 typedef struct {
     Input a, b;
@@ -48,17 +70,22 @@ typedef struct {
     char *workspace; // the parts come first
     Prepared prepared_a, prepared_b;
     int slab_steps, chunk_steps;
+    int strip_lines;
+    Stack stack;
+    Bias bias;
+    int has_turned_parts; // they lie column by column, as C does
+    int64_t
+        marks; // in the workspace: a byte for each segment and block, if the guard rejects it whole
+    unsigned long long *recomputed; // the guard adds the multiply-adds that it repeats. May be NULL
 } Work;
 
 enum {
-    WORK_HELPER_THREADS = 256, // in a block of the kernels before and after the product
-    WORK_GROUP_ROWS = 8,       // of tiles, that are visited together
-    WORK_FFMA_PAD = 4,         // elements after a row of a tile in shared memory
-    WORK_MMA_PAD = 8,          // the same, and half as many where k runs along the row
-    WORK_FP16_DEPTH = 32,      // of a step of stage 15
-    WORK_STRIP_LINES = 16,     // that a cluster turns into FP16
-    WORK_STRIP_PAD = 4,        // elements after each of them in shared memory
-    WORK_SLABS = 8,            // of K, one for each block of that cluster
-    WORK_LINE_FINDINGS =
-        WORK_SLABS * WORK_HELPER_THREADS / (WORK_FP16_DEPTH / 4 * WORK_STRIP_LINES),
+    WORK_HELPER_THREADS = 256,  // in a block of the kernels before and after the product
+    WORK_GROUP_ROWS = 8,        // of tiles, that are visited together
+    WORK_FFMA_PAD = 4,          // elements after a row of a tile in shared memory
+    WORK_MMA_PAD = 8,           // the same, and half as many where k runs along the row
+    WORK_FP16_DEPTH = 32,       // of a step of the FP16 stages
+    WORK_FP16_ROWS = 128,       // of one of their blocks
+    WORK_MOST_STRIP_LINES = 32, // that a block turns into FP16
+    WORK_SLABS = 8,             // of K, where a cluster shares a strip
 };

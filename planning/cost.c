@@ -12,6 +12,13 @@ static const double ADDITION_NS = 2500;
 static const double PART_NS = 20;       // for each part that one thread adds
 static const double PART_CYCLES = 0.71; // of an SM, for each element of a part
 
+// For the FP16 stages, fitted in the same way on an H200.
+static const double CLUSTER_NS = 1800;      // more to launch, where clusters split the inputs
+static const double SPLITTING_SHARE = 0.85; // of DRAM's theoretical rate
+static const double CLUSTER_SLOWDOWN = 1.5;
+static const double FP16_PART_CYCLES = 0.2; // their parts are large, and added with wide accesses
+static const double UNPAIRED_CYCLES = 0.91; // for each element of a C whose stride is odd
+
 int cost_resident_blocks(const Tile *tile, const Gpu *gpu)
 {
     const int fitting = gpu->sm_shared_bytes / (tile->shared_bytes + gpu->reserved_shared_bytes);
@@ -20,9 +27,13 @@ int cost_resident_blocks(const Tile *tile, const Gpu *gpu)
                                                         : tile->resident;
 }
 
-double cost_transfer_ns(double bytes, const Gpu *gpu)
+double cost_splitting_ns(const Work *work, const Gpu *gpu)
 {
-    return LAUNCH_NS + bytes / (DRAM_SHARE * gpu->dram_gbps);
+    const double lines = (double)work->prepared_a.padded_lines + work->prepared_b.padded_lines;
+    const double bytes = 8 * lines * work->schedule.steps * WORK_FP16_DEPTH;
+    const double ns = bytes / (SPLITTING_SHARE * gpu->dram_gbps);
+    return LAUNCH_NS +
+           (work->slab_steps < work->schedule.steps ? CLUSTER_NS + CLUSTER_SLOWDOWN * ns : ns);
 }
 
 // Two limits that are near each other cost more than either alone.
@@ -55,8 +66,9 @@ static double loop_cycles(const Planner *planner, const Work *work, const Tile *
     const double slots = sms * cost_resident_blocks(tile, gpu);
     const double whole = schedule->whole_tiles;
     const double shares = schedule->jobs - whole;
-    const int narrow_lines = stage_copies_narrowly(planner, work, &work->a) * tile->rows +
-                             stage_copies_narrowly(planner, work, &work->b) * tile->cols;
+    const int narrow_lines =
+        stage_copies_narrowly(planner, work, &work->a) * tile->rows / tile->cluster +
+        stage_copies_narrowly(planner, work, &work->b) * tile->cols;
     const double sm_steps =
         ceil(whole / sms) * schedule->steps + ceil(shares / sms) * schedule->share;
     const double slot_steps =
@@ -81,20 +93,26 @@ double cost_product_ns(const Planner *planner, const Work *work, const Tile *til
     const double shares = schedule->jobs - schedule->whole_tiles;
     const double split_tiles =
         (double)schedule->tiles_down * schedule->tiles_across - schedule->whole_tiles;
-    const double elements = (double)work->c.rows * work->c.cols;
-    const double bytes = input_bytes(&work->a, work->k, tile->rows, tile->depth) +
-                         input_bytes(&work->b, work->k, tile->cols, tile->depth) + 4 * elements;
+    const double problems = (double)plan_problems(work);
+    const double elements = problems * work->c.rows * work->c.cols;
+    const double bytes = problems * (input_bytes(&work->a, work->k, tile->rows, tile->depth) +
+                                     input_bytes(&work->b, work->k, tile->cols, tile->depth)) +
+                         4 * elements;
     const double straddles = shares > 0 && schedule->period % schedule->share != 0;
     double ns = LAUNCH_NS + (ceil(schedule->jobs / slots) + straddles) * tile->job_ns +
                 overlap(loop_cycles(planner, work, tile, gpu) * cycle_ns,
                         bytes / (DRAM_SHARE * gpu->dram_gbps));
-    if (work->c.col_stride != 1) {
+    if (work->c.col_stride != 1 && !planner->splits_a_itself) {
         ns += SCATTER_CYCLES * cycle_ns * elements / gpu->sm_count;
     }
+    if (planner->is_guarded && (work->c.row_stride & work->c.col_stride & 1) != 0) {
+        ns += UNPAIRED_CYCLES * cycle_ns * elements / gpu->sm_count;
+    }
     if (shares > 0) {
+        const double part_cycles = planner->is_guarded ? FP16_PART_CYCLES : PART_CYCLES;
         const double part_elements = fmin(tile->rows, work->c.rows) * tile->cols;
         ns += ADDITION_NS + PART_NS * shares / split_tiles +
-              PART_CYCLES * cycle_ns * (shares + split_tiles) * part_elements / gpu->sm_count;
+              part_cycles * cycle_ns * (shares + split_tiles) * part_elements / gpu->sm_count;
     }
     return ns;
 }

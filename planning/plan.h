@@ -59,6 +59,11 @@ static inline int64_t plan_ceil_div(int64_t value, int64_t unit)
     return (value + unit - 1) / unit;
 }
 
+static inline int64_t plan_problems(const Work *work)
+{
+    return (int64_t)work->stack.further + 1;
+}
+
 void plan_add_step(Plan *plan, const char *entry, Launch launch);
 
 // Gives the offset of the bytes that it adds.

@@ -20,8 +20,9 @@ const char *const PLANNER_ADD_PARTS[2] = {"add_parts<1>", "add_parts<4>"};
 static void name_product(const Planner *planner, const Tile *tile, bool a_k_major, bool b_k_major,
                          bool aligned, char entry[PLAN_ENTRY_SIZE])
 {
-    if (planner->copies == COPIES_NONE) {
-        snprintf(entry, PLAN_ENTRY_SIZE, "%s<%s, %d>", planner->name, tile->arguments, aligned);
+    if (planner->copies == COPIES_NONE || planner->splits_a_itself) {
+        snprintf(entry, PLAN_ENTRY_SIZE, "%s<%s, %d>", planner->name, tile->arguments,
+                 planner->splits_a_itself ? a_k_major : aligned);
         return;
     }
     snprintf(entry, PLAN_ENTRY_SIZE,
@@ -42,8 +43,9 @@ static void list_row_products(const Planner *planner,
 void planner_list_entries(const Planner *planner, void (*visit)(const char *entry, void *context),
                           void *context)
 {
+    const int layouts = planner->splits_a_itself ? 2 : planner->copies == COPIES_PREPARED ? 1 : 8;
     for (const Tile *tile = planner->tiles; tile < planner->tiles + planner->tile_count; tile++) {
-        for (int bits = 0; bits < (planner->copies == COPIES_PREPARED ? 1 : 8); bits++) {
+        for (int bits = 0; bits < layouts; bits++) {
             const bool aligned = bits < 4;
             char entry[PLAN_ENTRY_SIZE];
             name_product(planner, tile, bits & 1, bits & 2, aligned, entry);
@@ -57,8 +59,8 @@ void planner_list_entries(const Planner *planner, void (*visit)(const char *entr
         list_row_products(&planner->single_row[0], visit, context);
         list_row_products(&planner->single_row[1], visit, context);
     }
-    if (planner->prepare != NULL) {
-        visit(planner->preparing_entry, context);
+    for (size_t i = 0; planner->prepare != NULL && planner->preparing_entries[i] != NULL; i++) {
+        visit(planner->preparing_entries[i], context);
     }
     for (size_t i = 0; i < COUNT(PLANNER_ADD_PARTS); i++) {
         visit(PLANNER_ADD_PARTS[i], context);
@@ -75,7 +77,15 @@ static Work swap(Work work)
     work.c.cols = given.c.rows;
     work.c.row_stride = given.c.col_stride;
     work.c.col_stride = given.c.row_stride;
+    work.stack.step_a = given.stack.step_b;
+    work.stack.step_b = given.stack.step_a;
+    work.bias.is_for_rows = !given.bias.is_for_rows;
     return work;
+}
+
+static int64_t tiles_down(const Work *work, const Tile *tile)
+{
+    return plan_ceil_div(work->a.lines, tile->rows) * plan_problems(work);
 }
 
 // Keeps whole as many tiles as fill all `slots` a number of times, and splits the rest. False if
@@ -83,8 +93,11 @@ static Work swap(Work work)
 static bool make_schedule(const Work *work, const Tile *tile, int64_t slots, int64_t splits,
                           int64_t longest_steps, Schedule *schedule)
 {
-    const int64_t down = plan_ceil_div(work->a.lines, tile->rows);
+    const int64_t down = tiles_down(work, tile);
     const int64_t across = plan_ceil_div(work->b.lines, tile->cols);
+    if (down * tile->rows > INT32_MAX || across * tile->cols * plan_problems(work) > INT32_MAX) {
+        return false;
+    }
     const int64_t tiles = down * across;
     const int64_t steps = work->k > 0 ? plan_ceil_div(work->k, tile->depth) : 1;
     const int64_t split_tiles = splits == 1 ? 0 : steps > longest_steps ? tiles : tiles % slots;
@@ -133,6 +146,7 @@ static void consider(Search *search, const Work *call, bool is_swapped, const Ti
         !make_schedule(call, tile, slots, splits, longest_steps, &plan.work.schedule)) {
         return;
     }
+    plan.work.has_turned_parts = search->planner->splits_a_itself && is_swapped;
     plan.expected_ns = cost_product_ns(search->planner, &plan.work, tile, search->gpu);
     plan_add_workspace(&plan, parts_bytes(&plan.work.schedule));
     if (search->planner->prepare != NULL) {
@@ -151,8 +165,8 @@ static int64_t longest_sum(const Search *search, const Work *call, const Tile *t
 {
     const int limit = search->planner->longest_skinny_sum;
     const bool is_skinny = call->a.lines < SKINNY_SIDE || call->b.lines < SKINNY_SIDE;
-    const bool is_small =
-        (int64_t)call->a.lines * call->b.lines < (int64_t)search->gpu->sm_count * SMALL_C_PER_SM;
+    const bool is_small = (int64_t)call->a.lines * call->b.lines <
+                          (int64_t)search->gpu->sm_count * SMALL_C_PER_SM / plan_problems(call);
     const double of_skinny = limit > 0 && is_skinny ? limit : INT32_MAX;
     const double part = fmin(SHORT_SUM, (double)call->k / LEAST_FORCED_SPLITS);
     const double of_small = limit > 0 && is_small && call->k > SHORT_SUM
@@ -174,8 +188,7 @@ static void try_splits(Search *search, const Work *call, bool is_swapped, const 
     // The splits that just fill the SMs with one block each, with two, and so on.
     const int64_t clusters = search->gpu->sm_count / tile->cluster;
     const int resident = cost_resident_blocks(tile, search->gpu);
-    const int64_t tiles =
-        plan_ceil_div(call->a.lines, tile->rows) * plan_ceil_div(call->b.lines, tile->cols);
+    const int64_t tiles = tiles_down(call, tile) * plan_ceil_div(call->b.lines, tile->cols);
     const int64_t last_wave = clusters * resident > 0 ? tiles % (clusters * resident) : 0;
     for (int blocks = 1; blocks <= resident && last_wave > 0; blocks++) {
         if (clusters * blocks / last_wave > least) {
@@ -199,7 +212,9 @@ static void add_product(const Planner *planner, const Tile *tile, const Gpu *gpu
         plan, entry,
         (Launch){{clusters * tile->cluster, 1, 1}, {tile->threads, 1, 1}, tile->shared_bytes});
     if (split_tiles(schedule) > 0) {
-        const int64_t elements = (int64_t)tile->cols * (int64_t)fmin(tile->rows, work->c.rows);
+        const int64_t elements = work->has_turned_parts
+                                     ? tile->rows * (int64_t)fmin(tile->cols, work->c.cols)
+                                     : tile->cols * (int64_t)fmin(tile->rows, work->c.rows);
         const bool is_wide = split_tiles(schedule) * elements >= WIDE_ADDITION;
         const int64_t each = (int64_t)WORK_HELPER_THREADS * (is_wide ? 4 : 1);
         plan_add_step(plan, PLANNER_ADD_PARTS[is_wide],
@@ -230,7 +245,7 @@ bool planner_choose(const Planner *planner, const Work *call, const Gpu *gpu, Pl
         try_tiles(&search, flatter, is_narrow);
     } else {
         try_tiles(&search, call, false);
-        if (is_narrow) {
+        if (is_narrow || planner->splits_a_itself) {
             try_tiles(&search, &swapped, true);
         }
     }

@@ -1,7 +1,8 @@
 #include "planning/planners.h"
 
-const Planner *const PLANNERS[] = {&PLANNER_REAL_SHAPES, &PLANNER_TF32_SPLIT, &PLANNER_FP16_SPLIT,
-                                   &PLANNER_GROUPED, NULL};
+const Planner *const PLANNERS[] = {&PLANNER_REAL_SHAPES, &PLANNER_TF32_SPLIT,
+                                   &PLANNER_FP16_SPLIT,  &PLANNER_REGISTER_SPLIT,
+                                   &PLANNER_GROUPED,     NULL};
 
 void planners_list_entries(const Planner *planner, void (*visit)(const char *entry, void *context),
                            void *context)

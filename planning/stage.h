@@ -11,7 +11,7 @@ typedef struct {
     int threads, shared_bytes;
     int resident; // blocks on an SM, as far as registers go
     int cluster;
-    // Fitted to times on an H100, like the constants of cost.c.
+    // Fitted to measured times, like the constants of cost.c.
     double speed;      // of its main loop on a full SM, over the SM's FFMA peak
     double solo_speed; // the most that one block reaches
     double job_ns;     // to fill the pipeline and to write the sums
@@ -33,16 +33,19 @@ typedef struct Planner {
     int tile_count;
     Copies copies;
     bool is_persistent;
+    bool splits_a_itself; // only B is prepared, and C may lie either way at no cost
+    bool is_guarded;      // its error is FP32's whatever the inputs. It takes a Stack and a Bias
     // On a skinny problem, the most of K that one thread sums, or 0 for no limit on any problem.
     int longest_skinny_sum;
     // Adds the launches before the product, and their workspace and time. May be NULL.
     void (*prepare)(Plan *plan, const Gpu *gpu);
-    const char *preparing_entry;
+    const char *const *preparing_entries; // ends with NULL
     // Two that take over when C has one row or column, by `is_k_major` of the matrix. May be NULL.
     const struct Planner *single_row;
 } Planner;
 
-extern const Planner PLANNER_REAL_SHAPES, PLANNER_TF32_SPLIT, PLANNER_FP16_SPLIT, PLANNER_GROUPED;
+extern const Planner PLANNER_REAL_SHAPES, PLANNER_TF32_SPLIT, PLANNER_FP16_SPLIT, PLANNER_GROUPED,
+    PLANNER_REGISTER_SPLIT;
 
 bool stage_ignores_alignment(const Planner *planner, bool is_k_major);
 

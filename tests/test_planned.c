@@ -1,4 +1,4 @@
-// Stages 13 to 15: their plans, and their results on the CPU executor and on a GPU.
+// Stages 13 to 15 and 17: their plans, and their results on the CPU executor and on a GPU.
 #include "compile/kernel.h"
 #include "planning/planner.h"
 #include "tests/support.h"
@@ -31,13 +31,15 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
         json_t *entries = support_keep_json(json_object());
         planners_list_entries(*planner, note_entry, entries);
         for (int i = 0; i < 3000; i++) {
-            const Gpu gpu = gpu_named((*planner)->stage == 15 || i % 2 == 0 ? "h100"
-                                      : (*planner)->stage == 14             ? "rtx3090"
-                                                                            : "t4");
+            const Gpu gpu = gpu_named((*planner)->is_guarded || i % 2 == 0 ? "h100"
+                                      : (*planner)->stage == 14            ? "rtx3090"
+                                                                           : "t4");
             Gemm gemm =
                 GEMM(random_side(seed, 17), random_side(seed, 17), random_side(seed, 19), 1, 0);
             gemm.layout = (Layout){i & 2, i & 4, i / 8 % 5, i / 40 % 2, false};
-            const Work call = plan_call(&gemm);
+            Work call = plan_call(&gemm);
+            call.stack.further =
+                (*planner)->is_guarded && i % 4 == 0 ? (int)random_side(seed, 6) : 0;
             PlanOptions options = PLAN_OPTIONS_NONE;
             options.most_workspace_bytes = (*planner)->stage == 13 && i % 3 == 0 ? 0 : INT64_MAX;
             Plan plan;
@@ -47,6 +49,7 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
                 assert_non_null(json_object_get(entries, step->entry));
                 assert_true(launch_blocks(&step->launch) > 0 && step->launch.grid[0] <= INT32_MAX);
                 assert_true(step->launch.grid[1] <= UINT16_MAX);
+                assert_true(step->launch.block[0] <= GPU_MAX_BLOCK_THREADS);
                 assert_true(step->launch.dynamic_shared_bytes <= gpu.block_shared_bytes);
             }
         }
@@ -191,7 +194,8 @@ TEST(no_single_product_of_stage_14_nears_the_checks_limit)
 TEST(the_tensor_stages_split_a_long_sum_where_c_is_small)
 {
     const Gpu gpu = gpu_named("h100");
-    for (const Planner *const *planner = &PLANNERS[1]; *planner != &PLANNER_GROUPED; planner++) {
+    for (const Planner *const *planner = &PLANNERS[1]; *planner != &PLANNER_REGISTER_SPLIT;
+         planner++) {
         const Work call = plan_call(&GEMM(2048, 2049, 4093, 1, 0));
         Plan plan;
         assert_true(planner_choose(*planner, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
@@ -220,13 +224,38 @@ static void need_hopper(void)
     }
 }
 
-TEST(every_tile_of_stage_15_is_right_on_a_gpu)
+TEST(every_tile_of_the_fp16_stages_is_right_on_a_gpu)
 {
     need_hopper();
     check_every_tile(&PLANNER_FP16_SPLIT, "gpu", 1);
+    check_every_tile(&PLANNER_REGISTER_SPLIT, "gpu", 2);
     assert_status(
-        GEMMLAB("check", "13", "14", "15", "--shape", "1024x1024x64", "--fill", "special"), 0);
-    assert_status(GEMMLAB("check", "15", "--shape", "256x256x256", "--fill", "lopsided"), 1);
+        GEMMLAB("check", "13", "14", "15", "17", "--shape", "1024x1024x64", "--fill", "special"),
+        0);
+}
+
+// Release 0.1's stage 15 has no guard, and shows that the inputs need one.
+TEST(the_guard_makes_the_fp16_stages_right_on_a_wide_range_on_a_gpu)
+{
+    need_hopper();
+    static const char UNGUARDED[] = "tests/data/release_0.1/15_fp16_split.cu";
+    assert_status(GEMMLAB("check", "15", "17", "--shape", "256x256x256", "--fill", "lopsided"), 0);
+    assert_status(GEMMLAB("check", UNGUARDED, "--shape", "256x256x256", "--fill", "lopsided"), 1);
+    assert_status(GEMMLAB("check", UNGUARDED, "--shape", "300x500x9000", "--fill", "scaled"), 0);
+}
+
+TEST(stage_17_prepares_only_the_smaller_input)
+{
+    const Gpu gpu = gpu_named("h100");
+    for (int is_wide = 0; is_wide < 2; is_wide++) {
+        const Work call =
+            plan_call(&GEMM(is_wide ? 128 : 16384, is_wide ? 16384 : 128, 4096, 1, 0));
+        Plan plan;
+        assert_true(planner_choose(&PLANNER_REGISTER_SPLIT, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+        assert_int_equal(plan.is_swapped, is_wide);
+        assert_int_equal(plan.work.prepared_a.padded_lines, 0);
+        assert_int_equal(plan.work.prepared_b.padded_lines, 128);
+    }
 }
 
 TEST(the_tensor_stages_have_no_more_error_than_cublas_on_a_gpu)
@@ -257,8 +286,8 @@ TEST(split_sums_repeat_bit_for_bit_on_a_gpu)
     need_hopper();
     const char *outputs[2];
     for (size_t i = 0; i < COUNT(outputs); i++) {
-        outputs[i] = assert_status(GEMMLAB("check", "13", "14", "15", "--shape", "300x500x20000",
-                                           "--set", "SPLITS=-1", "--json"),
+        outputs[i] = assert_status(GEMMLAB("check", "13", "14", "15", "17", "--shape",
+                                           "300x500x20000", "--set", "SPLITS=-1", "--json"),
                                    0)
                          ->output;
     }
@@ -279,7 +308,9 @@ int main(void)
         CASE(no_single_product_of_stage_14_nears_the_checks_limit),
         CASE(the_tensor_stages_split_a_long_sum_where_c_is_small),
         LONG(stage_15_is_described_but_not_executed_on_the_cpu),
-        LONG(every_tile_of_stage_15_is_right_on_a_gpu),
+        LONG(every_tile_of_the_fp16_stages_is_right_on_a_gpu),
+        LONG(the_guard_makes_the_fp16_stages_right_on_a_wide_range_on_a_gpu),
+        CASE(stage_17_prepares_only_the_smaller_input),
         LONG(the_tensor_stages_have_no_more_error_than_cublas_on_a_gpu),
         CASE(split_sums_repeat_bit_for_bit_on_a_gpu),
     };
