@@ -49,3 +49,13 @@ gemmlab_status_t arguments_check_limits(int m, int n, int k)
                ? handle_fail(GEMMLAB_STATUS_NOT_SUPPORTED, "m, n and k may each be at most 2^30")
                : GEMMLAB_STATUS_SUCCESS;
 }
+
+Batch arguments_drop_idle_product(Batch batch)
+{
+    if (batch.k == 0 || batch.alpha == 0) {
+        batch.k = 0;
+        batch.alpha = 0;
+        batch.a = batch.b = batch.c;
+    }
+    return batch;
+}

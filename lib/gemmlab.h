@@ -35,7 +35,7 @@ enum {
 
 typedef enum {
     GEMMLAB_MATH_STRICT_FP32 = 0,  // the default
-    GEMMLAB_MATH_TENSOR_CORES = 1, // FP32-accurate, tensor cores, where they are faster
+    GEMMLAB_MATH_TENSOR_CORES = 1, // FP32-accurate on any input, where tensor cores are faster
 } gemmlab_math_t;
 
 // For the thread's current context, or else for GPU 0. It loads the kernels, and may synchronise.
@@ -46,11 +46,17 @@ gemmlab_status_t gemmlab_set_stream(gemmlab_handle_t handle, struct CUstream_st 
 gemmlab_status_t gemmlab_set_math_mode(gemmlab_handle_t handle, gemmlab_math_t mode);
 
 // From now on the handle allocates nothing, and uses only kernels for which this is enough. The
-// memory starts on 256 bytes. It may be NULL, with 0 bytes.
+// memory starts on 256 bytes. It may be NULL, with 0 bytes. Calls that use it wait for each other,
+// also in different streams.
 gemmlab_status_t gemmlab_set_workspace(gemmlab_handle_t handle, void *workspace, size_t bytes);
 
-// Has stage 13, 14 or 15 compute every gemmlab_sgemm, whatever the math mode. 0 ends that.
+// Has stage 13, 14, 15 or 17 compute every gemmlab_sgemm, whatever the math mode. 0 ends that.
+// Stage 14 has no guard, so no math mode chooses it.
 gemmlab_status_t gemmlab_force_stage(gemmlab_handle_t handle, int stage);
+
+// From now on, tensor-core mode adds to this counter in device memory the multiply-adds that it
+// repeats in FP32, of the m * n * k of a product. The caller clears and reads it. NULL ends that.
+gemmlab_status_t gemmlab_count_recomputed(gemmlab_handle_t handle, unsigned long long *counter);
 
 // C = alpha * op(A) * op(B) + beta * C, column-major. alpha and beta are in the host's memory.
 gemmlab_status_t gemmlab_sgemm(gemmlab_handle_t handle, gemmlab_operation_t transa,
@@ -60,19 +66,19 @@ gemmlab_status_t gemmlab_sgemm(gemmlab_handle_t handle, gemmlab_operation_t tran
 
 // The arguments of cublasSgemmGroupedBatched. Group i has group_size[i] problems of one size.
 // Aarray, Barray and Carray are in device memory, and have a pointer for each problem. The other
-// arrays are in the host's, and are read before the call returns. It is strict FP32, whatever the
-// math mode.
-gemmlab_status_t
-gemmlab_sgemm_grouped(gemmlab_handle_t handle, const gemmlab_operation_t transa_array[],
-                      const gemmlab_operation_t transb_array[], const int m_array[],
-                      const int n_array[], const int k_array[], const float alpha_array[],
-                      const float *const Aarray[], const int lda_array[],
-                      const float *const Barray[], const int ldb_array[], const float beta_array[],
-                      float *const Carray[], const int ldc_array[], int group_count,
-                      const int group_size[]);
+// arrays are in the host's, and are read before the call returns. The operations are arrays of
+// gemmlab_operation_t or of cublasOperation_t. It is strict FP32, whatever the math mode.
+gemmlab_status_t gemmlab_sgemm_grouped(gemmlab_handle_t handle, const void *transa_array,
+                                       const void *transb_array, const int m_array[],
+                                       const int n_array[], const int k_array[],
+                                       const float alpha_array[], const float *const Aarray[],
+                                       const int lda_array[], const float *const Barray[],
+                                       const int ldb_array[], const float beta_array[],
+                                       float *const Carray[], const int ldc_array[],
+                                       int group_count, const int group_size[]);
 
 // The arguments of cublasSgemmStridedBatched. The strides are in elements, and no two C may
-// overlap.
+// overlap. In tensor-core mode it may run stage 15 or 17, and does if one of them is forced.
 gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_operation_t transa,
                                                gemmlab_operation_t transb, int m, int n, int k,
                                                const float *alpha, const float *A, int lda,

@@ -2,6 +2,8 @@
 #include "core/memory.h"
 #include "device/attributes.h"
 #include "lib/arguments.h"
+#include "lib/sgemm.h"
+#include "lib/workspace.h"
 #include "planning/group_planner.h"
 
 #include <stdio.h>
@@ -21,17 +23,6 @@ typedef struct {
 static int pair_of(gemmlab_operation_t transa, gemmlab_operation_t transb)
 {
     return 2 * (transa != GEMMLAB_OP_N) + (transb != GEMMLAB_OP_N);
-}
-
-// With no product, BLAS reads neither A nor B, whatever they and alpha hold.
-static Batch drop_idle_product(Batch batch)
-{
-    if (batch.k == 0 || batch.alpha == 0) {
-        batch.k = 0;
-        batch.alpha = 0;
-        batch.a = batch.b = batch.c;
-    }
-    return batch;
 }
 
 static bool changes_c(const Batch *batch)
@@ -71,23 +62,13 @@ static gemmlab_status_t launch(gemmlab_handle_t handle, const Launches *launches
 
 static gemmlab_status_t launch_with_workspace(gemmlab_handle_t handle, const Launches *launches)
 {
-    if (handle->has_given_workspace) {
-        return launches->workspace_bytes <= handle->given_bytes
-                   ? launch(handle, launches, handle->given_workspace)
-                   : handle_fail(GEMMLAB_STATUS_ALLOC_FAILED,
-                                 "this call needs %lld bytes of workspace",
-                                 (long long)launches->workspace_bytes);
-    }
-    CUdeviceptr workspace = 0;
-    HANDLE_TRY(GEMMLAB_STATUS_ALLOC_FAILED, cuMemAllocFromPoolAsync, &workspace,
-               (size_t)launches->workspace_bytes, handle->pool, handle->stream);
-    const gemmlab_status_t status = launch(handle, launches, workspace);
-    HANDLE_TRY(GEMMLAB_STATUS_EXECUTION_FAILED, cuMemFreeAsync, workspace, handle->stream);
-    return status;
+    Workspace workspace;
+    REQUIRE(workspace_acquire(handle, launches->workspace_bytes, &workspace));
+    return workspace_release(handle, &workspace, launch(handle, launches, workspace.start));
 }
 
 // All are planned before the first is launched, so a refusal leaves every C as it was.
-static gemmlab_status_t run(gemmlab_handle_t handle, Launches *launches)
+static gemmlab_status_t plan_all(gemmlab_handle_t handle, Launches *launches)
 {
     for (int pair = 0; pair < TRANSPOSE_PAIRS; pair++) {
         GroupCall *call = &launches->calls[pair];
@@ -102,13 +83,16 @@ static gemmlab_status_t run(gemmlab_handle_t handle, Launches *launches)
         }
         launches->workspace_bytes += launches->plans[pair].workspace_bytes;
     }
+    return GEMMLAB_STATUS_SUCCESS;
+}
+
+static gemmlab_status_t run(gemmlab_handle_t handle, const Launches *launches)
+{
     if (launches->workspace_bytes == 0) {
         return GEMMLAB_STATUS_SUCCESS;
     }
-    HANDLE_TRY(GEMMLAB_STATUS_EXECUTION_FAILED, cuCtxPushCurrent, handle->context);
-    const gemmlab_status_t status = launch_with_workspace(handle, launches);
-    handle_api.cuCtxPopCurrent(&(CUcontext){NULL});
-    return status;
+    REQUIRE(handle_enter(handle));
+    return handle_leave(handle, launch_with_workspace(handle, launches));
 }
 
 static gemmlab_status_t check_count(const char *name, int count)
@@ -132,7 +116,7 @@ static gemmlab_status_t check_group(int transa, int transb, const Batch *given,
     REQUIRE(arguments_check_sizes(transa, transb, given->m, given->n, given->k, given->lda,
                                   given->ldb, given->ldc));
     REQUIRE(check_count("group_size", given->count));
-    const Batch batch = drop_idle_product(*given);
+    const Batch batch = arguments_drop_idle_product(*given);
     if (!changes_c(&batch)) {
         return GEMMLAB_STATUS_SUCCESS;
     }
@@ -151,14 +135,14 @@ static gemmlab_status_t blame_group(gemmlab_status_t status, int group)
     return handle_fail(status, "%s, in group %d", message, group);
 }
 
-gemmlab_status_t
-gemmlab_sgemm_grouped(gemmlab_handle_t handle, const gemmlab_operation_t transa_array[],
-                      const gemmlab_operation_t transb_array[], const int m_array[],
-                      const int n_array[], const int k_array[], const float alpha_array[],
-                      const float *const Aarray[], const int lda_array[],
-                      const float *const Barray[], const int ldb_array[], const float beta_array[],
-                      float *const Carray[], const int ldc_array[], int group_count,
-                      const int group_size[])
+gemmlab_status_t gemmlab_sgemm_grouped(gemmlab_handle_t handle, const void *transa_array,
+                                       const void *transb_array, const int m_array[],
+                                       const int n_array[], const int k_array[],
+                                       const float alpha_array[], const float *const Aarray[],
+                                       const int lda_array[], const float *const Barray[],
+                                       const int ldb_array[], const float beta_array[],
+                                       float *const Carray[], const int ldc_array[],
+                                       int group_count, const int group_size[])
 {
     HANDLE_REQUIRE(handle);
     handle->last_stage = 0;
@@ -178,13 +162,15 @@ gemmlab_sgemm_grouped(gemmlab_handle_t handle, const gemmlab_operation_t transa_
     for (size_t i = 0; i < COUNT(arrays); i++) {
         REQUIRE(arguments_check_pointer(arrays[i].name, arrays[i].array));
     }
+    const gemmlab_operation_t *transa = transa_array;
+    const gemmlab_operation_t *transb = transb_array;
     AUTO_FREE Batch *batches = malloc((size_t)group_count * sizeof *batches);
     if (batches == NULL) {
         return handle_fail(GEMMLAB_STATUS_ALLOC_FAILED, "out of host memory");
     }
     size_t counts[TRANSPOSE_PAIRS] = {0};
     for (int i = 0; i < group_count; i++) {
-        counts[pair_of(transa_array[i], transb_array[i])]++;
+        counts[pair_of(transa[i], transb[i])]++;
     }
     Launches launches = {.calls[0].batches = batches};
     for (int pair = 1; pair < TRANSPOSE_PAIRS; pair++) {
@@ -204,19 +190,20 @@ gemmlab_sgemm_grouped(gemmlab_handle_t handle, const gemmlab_operation_t transa_
                              (uint64_t)Aarray + offset,
                              (uint64_t)Barray + offset,
                              (uint64_t)Carray + offset};
-        const gemmlab_status_t status = check_group(transa_array[i], transb_array[i], &given,
-                                                    (const void *[]){Aarray, Barray, Carray});
+        const gemmlab_status_t status =
+            check_group(transa[i], transb[i], &given, (const void *[]){Aarray, Barray, Carray});
         if (status != GEMMLAB_STATUS_SUCCESS) {
             return blame_group(status, i);
         }
-        const Batch batch = drop_idle_product(given);
-        GroupCall *call = &launches.calls[pair_of(transa_array[i], transb_array[i])];
+        const Batch batch = arguments_drop_idle_product(given);
+        GroupCall *call = &launches.calls[pair_of(transa[i], transb[i])];
         call->work.is_indirect = true;
         if (changes_c(&batch)) {
             call->batches[call->work.batch_count++] = batch;
         }
         offset += (uint64_t)group_size[i] * sizeof(float *);
     }
+    REQUIRE(plan_all(handle, &launches));
     return run(handle, &launches);
 }
 
@@ -239,8 +226,8 @@ gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_
     }
     REQUIRE(arguments_check_pointer("alpha", alpha));
     REQUIRE(arguments_check_pointer("beta", beta));
-    Batch batch = drop_idle_product((Batch){m, n, k, batchCount, lda, ldb, ldc, *alpha, *beta,
-                                            (uint64_t)A, (uint64_t)B, (uint64_t)C});
+    Batch batch = arguments_drop_idle_product((Batch){
+        m, n, k, batchCount, lda, ldb, ldc, *alpha, *beta, (uint64_t)A, (uint64_t)B, (uint64_t)C});
     if (!changes_c(&batch)) {
         return GEMMLAB_STATUS_SUCCESS;
     }
@@ -250,9 +237,18 @@ gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_
     }
     REQUIRE(arguments_check_pointer("C", C));
     REQUIRE(arguments_check_limits(m, n, batch.k));
+    if (handle->math == GEMMLAB_MATH_TENSOR_CORES) {
+        const Work call =
+            sgemm_call(transa, transb, &batch, (long long[]){strideA, strideB, strideC});
+        REQUIRE(sgemm_run(handle, &call, true));
+        if (handle->last_stage != 0) {
+            return GEMMLAB_STATUS_SUCCESS;
+        }
+    }
     Launches launches = {0};
     launches.calls[pair_of(transa, transb)] = (GroupCall){
         .batches = &batch,
         .work = {.batch_count = 1, .step_a = strideA, .step_b = strideB, .step_c = strideC}};
+    REQUIRE(plan_all(handle, &launches));
     return run(handle, &launches);
 }

@@ -1,7 +1,11 @@
 #include "lib/handle.h"
 
+#include "core/memory.h"
 #include "device/attributes.h"
+#include "lib/arguments.h"
+#include "lib/choice.h"
 #include "lib/images.h"
+#include "lib/workspace.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -10,6 +14,8 @@
 #include <string.h>
 
 #define NO_DRIVER GEMMLAB_STATUS_NOT_INITIALIZED
+
+static const double TENSOR_CORE_MARGIN = 1.1;
 
 HandleApi handle_api;
 static _Thread_local char last_error[256];
@@ -52,13 +58,45 @@ static gemmlab_status_t start_driver(void)
     if (driver == NULL || library_find(driver, NAMES, &handle_api) != NULL) {
         return handle_fail(NO_DRIVER, "no usable NVIDIA driver (%s)", dlerror());
     }
+    int version = 0;
+    HANDLE_TRY(NO_DRIVER, cuDriverGetVersion, &version);
+    if (version / 1000 < CUDA_VERSION / 1000) {
+        return handle_fail(NO_DRIVER,
+                           "the NVIDIA driver is for CUDA %d.%d, and the library was built with "
+                           "CUDA %d: update the driver, or build it with CUDA %d",
+                           version / 1000, version % 1000 / 10, CUDA_VERSION / 1000,
+                           version / 1000);
+    }
     HANDLE_TRY(NO_DRIVER, cuInit, 0);
     kernels = calloc(IMAGE_COUNT, sizeof(CUkernel));
     return kernels != NULL ? GEMMLAB_STATUS_SUCCESS
                            : handle_fail(GEMMLAB_STATUS_ALLOC_FAILED, "out of host memory");
 }
 
-static gemmlab_status_t find_gpu(gemmlab_handle_t handle)
+gemmlab_status_t handle_start_driver(void)
+{
+    pthread_mutex_lock(&loading);
+    const gemmlab_status_t status = start_driver();
+    pthread_mutex_unlock(&loading);
+    return status;
+}
+
+gemmlab_status_t handle_enter(gemmlab_handle_t handle)
+{
+    HANDLE_TRY(GEMMLAB_STATUS_EXECUTION_FAILED, cuCtxPushCurrent, handle->context);
+    handle->callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    handle_api.cuThreadExchangeStreamCaptureMode(&handle->callers_mode);
+    return GEMMLAB_STATUS_SUCCESS;
+}
+
+gemmlab_status_t handle_leave(gemmlab_handle_t handle, gemmlab_status_t status)
+{
+    handle_api.cuThreadExchangeStreamCaptureMode(&handle->callers_mode);
+    handle_api.cuCtxPopCurrent(&(CUcontext){NULL});
+    return status;
+}
+
+static gemmlab_status_t find_context(gemmlab_handle_t handle)
 {
     CUdevice device = 0;
     HANDLE_TRY(NO_DRIVER, cuCtxGetCurrent, &handle->context);
@@ -67,7 +105,17 @@ static gemmlab_status_t find_gpu(gemmlab_handle_t handle)
         HANDLE_TRY(NO_DRIVER, cuDevicePrimaryCtxRetain, &handle->context, device);
         HANDLE_TRY(NO_DRIVER, cuCtxSetCurrent, handle->context);
     }
+    return GEMMLAB_STATUS_SUCCESS;
+}
+
+static gemmlab_status_t find_gpu(gemmlab_handle_t handle)
+{
+    CUdevice device = 0;
+    HANDLE_TRY(NO_DRIVER, cuCtxGetId, handle->context, &handle->context_id);
     HANDLE_TRY(NO_DRIVER, cuCtxGetDevice, &device);
+    for (size_t i = 0; i < COUNT(handle->given_is_free); i++) {
+        HANDLE_TRY(NO_DRIVER, cuEventCreate, &handle->given_is_free[i], CU_EVENT_DISABLE_TIMING);
+    }
     // Without a pool, the handle works with no workspace.
     const CUmemPoolProps properties = {
         .allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -104,10 +152,9 @@ static gemmlab_status_t load_image(gemmlab_handle_t handle, size_t index)
     return GEMMLAB_STATUS_SUCCESS;
 }
 
-static gemmlab_status_t open_handle(gemmlab_handle_t handle)
+static gemmlab_status_t load_images(gemmlab_handle_t handle)
 {
-    gemmlab_status_t status = start_driver();
-    status = status == GEMMLAB_STATUS_SUCCESS ? find_gpu(handle) : status;
+    gemmlab_status_t status = find_gpu(handle);
     const int sm = handle->gpu.sm;
     int target = 0;
     for (const Image *image = IMAGES; image < IMAGES + IMAGE_COUNT; image++) {
@@ -123,6 +170,19 @@ static gemmlab_status_t open_handle(gemmlab_handle_t handle)
         }
     }
     return status;
+}
+
+static gemmlab_status_t open_handle(gemmlab_handle_t handle)
+{
+    handle->margin = TENSOR_CORE_MARGIN;
+    handle->choices = choice_new_cache();
+    if (handle->choices == NULL) {
+        return handle_fail(GEMMLAB_STATUS_ALLOC_FAILED, "out of host memory");
+    }
+    REQUIRE(start_driver());
+    REQUIRE(find_context(handle));
+    REQUIRE(handle_enter(handle));
+    return handle_leave(handle, load_images(handle));
 }
 
 gemmlab_status_t gemmlab_create(gemmlab_handle_t *handle)
@@ -149,9 +209,17 @@ gemmlab_status_t gemmlab_create(gemmlab_handle_t *handle)
 gemmlab_status_t gemmlab_destroy(gemmlab_handle_t handle)
 {
     HANDLE_REQUIRE(handle);
-    if (handle->pool != NULL) {
-        handle_api.cuMemPoolDestroy(handle->pool);
+    if (handle->context != NULL && handle_enter(handle) == GEMMLAB_STATUS_SUCCESS) {
+        if (handle->pool != NULL) {
+            handle_api.cuMemPoolDestroy(handle->pool);
+        }
+        for (size_t i = 0; i < COUNT(handle->given_is_free); i++) {
+            handle_api.cuEventDestroy(handle->given_is_free[i]);
+        }
+        workspace_free_unused(handle->context_id);
+        handle_leave(handle, GEMMLAB_STATUS_SUCCESS);
     }
+    free(handle->choices);
     free(handle);
     return GEMMLAB_STATUS_SUCCESS;
 }
@@ -211,7 +279,7 @@ gemmlab_status_t gemmlab_force_stage(gemmlab_handle_t handle, int stage)
         exists |= (*planner)->stage == stage && !(*planner)->takes_groups;
     }
     if (!exists) {
-        return handle_fail(GEMMLAB_STATUS_INVALID_VALUE, "stage is %d, and not 0, 13, 14 or 15",
+        return handle_fail(GEMMLAB_STATUS_INVALID_VALUE, "stage is %d, and not 0, 13, 14, 15 or 17",
                            stage);
     }
     if (stage != 0 && !handle_has_stage(handle, stage)) {
@@ -219,6 +287,16 @@ gemmlab_status_t gemmlab_force_stage(gemmlab_handle_t handle, int stage)
                            handle->gpu.sm);
     }
     handle->forced_stage = stage;
+    return GEMMLAB_STATUS_SUCCESS;
+}
+
+gemmlab_status_t gemmlab_count_recomputed(gemmlab_handle_t handle, unsigned long long *counter)
+{
+    HANDLE_REQUIRE(handle);
+    if ((uintptr_t)counter % sizeof *counter != 0) {
+        return handle_fail(GEMMLAB_STATUS_INVALID_VALUE, "counter must start on 8 bytes");
+    }
+    handle->recomputed = counter;
     return GEMMLAB_STATUS_SUCCESS;
 }
 

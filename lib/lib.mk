@@ -8,8 +8,9 @@ LIB_SM := $(or $(PRESENT_SM),90)
 endif
 VERSION := $(shell sed -n 's/^\#define GEMMLAB_VERSION "\(.*\)"/\1/p' core/record.h)
 LIB_SOURCES := $(filter-out lib/embed.c,$(wildcard lib/*.c)) device/attributes.c \
-               $(filter-out planning/group_call.c,$(wildcard planning/*.c))
+               $(filter-out planning/group_call.c planning/plan_record.c,$(wildcard planning/*.c))
 LIBRARY := build/libgemmlab.so.0
+BLAS_LIBRARY := build/libgemmlab_blas.so
 
 build/embed: $(patsubst %.c,build/objects/%.o,lib/embed.c $(RUNTIME_SOURCES))
 	@$(CC) $(CFLAGS) $^ $(LINK_FLAGS) -o $@
@@ -27,9 +28,15 @@ $(LIBRARY): $(LIB_SOURCES:%.c=build/objects/%.o) build/images.o
 	@ln -sf $(@F) build/libgemmlab.so
 	@echo "built build/libgemmlab.so for $(LIB_SM:%=sm_%)" >&2
 
+# It holds the library too, and exports only cuBLAS's names.
+$(BLAS_LIBRARY): $(patsubst %.c,build/objects/%.o,$(LIB_SOURCES) $(wildcard lib/blas/*.c)) \
+                 build/images.o lib/blas/exports.map
+	@$(CC) $(CFLAGS) -shared -Wl,-soname,$(@F),-z,defs,--version-script=lib/blas/exports.map \
+	    $(filter %.o,$^) -pthread $(LDFLAGS) -ldl -lm -o $@
+
 build/gemmlab.pc: lib/gemmlab.pc.in core/record.h
 	@sed 's|@INCLUDE@|$${pcfiledir}/../lib|; s|@LIB@|$${pcfiledir}|; s|@VERSION@|$(VERSION)|' $< >$@
 
-lib: $(LIBRARY) build/gemmlab.pc ## Build build/libgemmlab.so for LIB_SM (default: this GPU, else 90)
+lib: $(LIBRARY) $(BLAS_LIBRARY) build/gemmlab.pc ## Build build/libgemmlab.so and libgemmlab_blas.so for LIB_SM (default: this GPU, else 90)
 
 .PHONY: lib

@@ -1,81 +1,65 @@
-// From BLAS's arguments to a plan, and from the plan to launches.
+#include "lib/sgemm.h"
+
 #include "device/attributes.h"
 #include "lib/arguments.h"
+#include "lib/choice.h"
+#include "lib/workspace.h"
 
-// The model is rough, so the tensor cores must be ahead by this much to be chosen.
-static const double TENSOR_CORE_MARGIN = 1.1;
-
-static bool may_use(gemmlab_handle_t handle, const Planner *planner, const Work *call)
-{
-    if (planner->takes_groups) {
-        return false;
-    }
-    if (call->k == 0) { // only C is scaled
-        return !planner->uses_tensor_cores;
-    }
-    if (handle->forced_stage != 0) {
-        return planner->stage == handle->forced_stage;
-    }
-    return !planner->uses_tensor_cores ||
-           (handle->math == GEMMLAB_MATH_TENSOR_CORES && handle_has_stage(handle, planner->stage));
-}
-
-// Returns the stage, or 0 if no plan gets by with that workspace.
-static int choose(gemmlab_handle_t handle, const Work *call, int64_t workspace_bytes, Plan *best)
-{
-    const PlanOptions options = {PLANNER_CHOOSES, PLANNER_CHOOSES, workspace_bytes};
-    int stage = 0;
-    double best_ns = 0;
-    for (const Planner *const *planner = PLANNERS; *planner != NULL; planner++) {
-        Plan plan;
-        if (!may_use(handle, *planner, call) ||
-            !planner_choose(*planner, call, &handle->gpu, options, &plan)) {
-            continue;
-        }
-        const double ns =
-            plan.expected_ns * ((*planner)->uses_tensor_cores ? TENSOR_CORE_MARGIN : 1);
-        if (stage == 0 || ns < best_ns) {
-            stage = (*planner)->stage;
-            best_ns = ns;
-            *best = plan;
-        }
-    }
-    return stage;
-}
-
-static gemmlab_status_t launch(gemmlab_handle_t handle, int stage, Plan *plan,
+static gemmlab_status_t launch(gemmlab_handle_t handle, const Choice *choice, const Work *call,
                                CUdeviceptr workspace)
 {
-    plan->work.workspace = (char *)workspace;
-    for (const PlanStep *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-        const CUlaunchConfig config = attributes_of_launch(step, handle->stream);
-        HANDLE_TRY(GEMMLAB_STATUS_EXECUTION_FAILED, cuLaunchKernelEx, &config,
-                   handle_function(handle, stage, step->entry), (void *[]){&plan->work}, NULL);
+    const Plan *plan = &choice->plan;
+    Work work = plan_bind(plan, (Addresses){(uint64_t)call->a.data, (uint64_t)call->b.data,
+                                            (uint64_t)call->c.data, workspace});
+    work.c.alpha = call->c.alpha;
+    work.c.beta = call->c.beta;
+    work.bias.data = call->bias.data;
+    work.recomputed = handle->recomputed;
+    for (int i = 0; i < plan->step_count; i++) {
+        const CUlaunchConfig config = attributes_of_launch(&plan->steps[i], handle->stream);
+        HANDLE_TRY(GEMMLAB_STATUS_EXECUTION_FAILED, cuLaunchKernelEx, &config, choice->functions[i],
+                   (void *[]){&work}, NULL);
     }
-    handle->last_stage = stage;
+    handle->last_stage = choice->stage;
     return GEMMLAB_STATUS_SUCCESS;
 }
 
-// Where the pool cannot give what the best plan wants, the best one that wants less is next.
-static gemmlab_status_t run(gemmlab_handle_t handle, const Work *call)
+// Where the best plan's workspace cannot be had, the best one that wants less is next.
+static gemmlab_status_t run(gemmlab_handle_t handle, const Work *call, bool wants_tensor_cores)
 {
-    Plan plan;
     int64_t allowed_bytes = handle->has_given_workspace ? handle->given_bytes : INT64_MAX;
-    for (int stage; (stage = choose(handle, call, allowed_bytes, &plan)) != 0;
-         allowed_bytes = plan.workspace_bytes / 2) {
-        if (handle->has_given_workspace || plan.workspace_bytes == 0) {
-            return launch(handle, stage, &plan, handle->given_workspace);
-        }
-        CUdeviceptr workspace = 0;
-        if (handle_api.cuMemAllocFromPoolAsync(&workspace, (size_t)plan.workspace_bytes,
-                                               handle->pool, handle->stream) == CUDA_SUCCESS) {
-            const gemmlab_status_t status = launch(handle, stage, &plan, workspace);
-            HANDLE_TRY(GEMMLAB_STATUS_EXECUTION_FAILED, cuMemFreeAsync, workspace, handle->stream);
-            return status;
+    for (const Choice *choice; (choice = choice_make(handle, call, allowed_bytes))->stage != 0 &&
+                               (choice->uses_tensor_cores || !wants_tensor_cores);
+         allowed_bytes = choice->plan.workspace_bytes / 2) {
+        Workspace workspace;
+        const gemmlab_status_t status =
+            workspace_acquire(handle, choice->plan.workspace_bytes, &workspace);
+        if (status != GEMMLAB_STATUS_ALLOC_FAILED) {
+            REQUIRE(status);
+            return workspace_release(handle, &workspace,
+                                     launch(handle, choice, call, workspace.start));
         }
     }
-    return handle_fail(GEMMLAB_STATUS_ALLOC_FAILED,
-                       "there is too little workspace for this product");
+    return !wants_tensor_cores ? handle_fail(GEMMLAB_STATUS_ALLOC_FAILED,
+                                             "there is too little workspace for this product")
+                               : GEMMLAB_STATUS_SUCCESS;
+}
+
+gemmlab_status_t sgemm_run(gemmlab_handle_t handle, const Work *call, bool wants_tensor_cores)
+{
+    handle->last_stage = 0;
+    REQUIRE(handle_enter(handle));
+    return handle_leave(handle, run(handle, call, wants_tensor_cores));
+}
+
+Work sgemm_call(int transa, int transb, const Batch *sizes, const long long strides[3])
+{
+    return (Work){
+        .a = {(const float *)sizes->b, sizes->n, sizes->ldb, transb == GEMMLAB_OP_N},
+        .b = {(const float *)sizes->a, sizes->m, sizes->lda, transa != GEMMLAB_OP_N},
+        .c = {(float *)sizes->c, sizes->n, sizes->m, sizes->ldc, 1, sizes->alpha, sizes->beta},
+        .k = sizes->k,
+        .stack = {sizes->count - 1, strides[1], strides[0], strides[2]}};
 }
 
 gemmlab_status_t gemmlab_sgemm(gemmlab_handle_t handle, gemmlab_operation_t transa,
@@ -102,13 +86,8 @@ gemmlab_status_t gemmlab_sgemm(gemmlab_handle_t handle, gemmlab_operation_t tran
     }
     REQUIRE(arguments_check_pointer("C", C));
     REQUIRE(arguments_check_limits(m, n, has_product ? k : 0));
-    // The kernels are row-major, and a column-major A * B is a row-major B * A.
-    const Work call = {.a = {has_product ? B : C, n, ldb, transb == GEMMLAB_OP_N},
-                       .b = {has_product ? A : C, m, lda, transa != GEMMLAB_OP_N},
-                       .c = {C, n, m, ldc, 1, has_product ? *alpha : 0, *beta},
-                       .k = has_product ? k : 0};
-    HANDLE_TRY(GEMMLAB_STATUS_EXECUTION_FAILED, cuCtxPushCurrent, handle->context);
-    const gemmlab_status_t status = run(handle, &call);
-    handle_api.cuCtxPopCurrent(&(CUcontext){NULL});
-    return status;
+    const Batch batch = arguments_drop_idle_product(
+        (Batch){m, n, k, 1, lda, ldb, ldc, *alpha, *beta, (uint64_t)A, (uint64_t)B, (uint64_t)C});
+    const Work call = sgemm_call(transa, transb, &batch, (long long[3]){0});
+    return sgemm_run(handle, &call, false);
 }

@@ -8,8 +8,10 @@
 static const char CLIENT[] = "build/library_client";
 static const char SIZES_TO_65[] = "tests/library/sizes_to_65.in";
 static const char *const SCENES[] = {"zero_factors", "bad_arguments", "little_workspace",
-                                     "handle_per_thread"};
+                                     "handle_per_thread", "same_shape_elsewhere"};
 
+static const char GUARD_CLIENT[] = "build/library_guard_client";
+static const char BLAS_LIBRARY[] = "build/libgemmlab_blas.so";
 static const char GROUPED_CLIENT[] = "build/library_grouped_client";
 static const char *const GROUPED_SCENES[] = {"mixed", "many", "strided", "refusals"};
 
@@ -34,22 +36,31 @@ static const char *netlib_file(const char *name)
     return path;
 }
 
-// `products` counts the calls that are not empty and have an alpha. Stage 0 forces none.
-static void pass_xblat3s(const char *input, int stage, int calls, int products)
+static const ProcessResult *run_xblat3s(const char *input, const char *also_preloaded)
 {
-    const char *program = netlib_file("xblat3s");
-    setenv("SHIM_STAGE", FORMAT("%d", stage), 1);
-    const ProcessResult *run =
-        RUN("sh", "-c", "exec <\"$1\" && cd \"$2\" && LD_PRELOAD=$3 exec \"$0\"", program, input,
-            support_path(""), support_keep(places_own("build/libsgemm_shim.so")));
-    if (strstr(run->errors, FORMAT("stage %d does not run on", stage)) != NULL) {
-        printf("# needs: a GPU for stage %d\n", stage);
-        skip();
-    }
+    return RUN("sh", "-c", "exec <\"$1\" && cd \"$2\" && LD_PRELOAD=$3:$4 exec \"$0\"",
+               netlib_file("xblat3s"), input, support_path(""),
+               support_keep(places_own("build/libsgemm_shim.so")), also_preloaded);
+}
+
+static void assert_passed_xblat3s(const ProcessResult *run, int calls)
+{
     assert_status(run, 0);
     const char *summary = support_read(support_path("sblat3.out"));
     assert_contains(summary, "SGEMM  PASSED THE TESTS OF ERROR-EXITS");
     assert_contains(summary, FORMAT("SGEMM  PASSED THE COMPUTATIONAL TESTS (%6d CALLS)", calls));
+}
+
+// `products` counts the calls that are not empty and have an alpha. Stage 0 forces none.
+static void pass_xblat3s(const char *input, int stage, int calls, int products)
+{
+    setenv("SHIM_STAGE", FORMAT("%d", stage), 1);
+    const ProcessResult *run = run_xblat3s(input, "");
+    if (strstr(run->errors, FORMAT("stage %d does not run on", stage)) != NULL) {
+        printf("# needs: a GPU for stage %d\n", stage);
+        skip();
+    }
+    assert_passed_xblat3s(run, calls);
     assert_contains(run->errors, "stage ");
     assert_string_equal(strstr(run->errors, "stage "),
                         FORMAT("stage %d: %d products\n", stage > 0 ? stage : 13, products));
@@ -162,6 +173,8 @@ TEST(it_keeps_its_promises_on_a_gpu)
     }
     assert_status(RUN(CLIENT, "graphs"), 0);
     assert_status(RUN(CLIENT, "math_modes"), 0);
+    assert_status(RUN(CLIENT, "one_workspace_in_two_streams"), 0);
+    assert_status(RUN(CLIENT, "beside_a_capture"), 0);
 }
 
 TEST(it_passes_xblat3s_on_a_gpu)
@@ -183,6 +196,100 @@ TEST(stage_15_passes_xblat3s_on_a_gpu)
     pass_whole_xblat3s(SIZES_TO_65, 15);
 }
 
+TEST(stage_17_passes_xblat3s_on_a_gpu)
+{
+    support_need_gpu();
+    pass_whole_xblat3s(SIZES_TO_65, 17);
+}
+
+TEST(a_driver_that_is_too_old_is_named)
+{
+    use_emulated_driver();
+    setenv("EMULATED_OLD_DRIVER", "", 1);
+    assert_fails(RUN(CLIENT, "one_product"), 1, "update the driver");
+}
+
+TEST(the_grouped_call_takes_either_kind_of_operation_from_cpp)
+{
+    support_need_program("c++");
+    const char *source = support_write(
+        "user.cc",
+        "#include \"lib/gemmlab.h\"\nenum cublasOperation_t { N };\n"
+        "int call(const cublasOperation_t *a, const int *b) {\n"
+        "return gemmlab_sgemm_grouped(0, a, b, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0); }\n");
+    assert_status(RUN("c++", "-Wall", "-Werror", "-I.", "-fsyntax-only", source), 0);
+}
+
+static void need_hopper(void)
+{
+    support_need_gpu();
+    if (strstr(RUN(GUARD_CLIENT, "has_guard")->errors, "does not run on") != NULL) {
+        puts("# needs: an sm_90 GPU");
+        skip();
+    }
+}
+
+TEST(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu)
+{
+    need_hopper();
+    assert_status(RUN(GUARD_CLIENT, "wide_ranges"), 0);
+    assert_status(RUN(GUARD_CLIENT, "stacks"), 0);
+}
+
+static int count_of(const char *text, const char *word)
+{
+    int count = 0;
+    for (const char *at = text; (at = strstr(at, word)) != NULL; at++) {
+        count++;
+    }
+    return count;
+}
+
+static const char *run_preloaded(const char *mode, const char *scene)
+{
+    return assert_status(RUN("env", FORMAT("LD_PRELOAD=%s", support_keep(places_own(BLAS_LIBRARY))),
+                             "GEMMLAB_BLAS_LOG=1", FORMAT("GEMMLAB_BLAS=%s", mode),
+                             "build/library_blas_client", scene),
+                         0)
+        ->errors;
+}
+
+TEST(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu)
+{
+    need_hopper();
+    const char *log = run_preloaded("", "plain");
+    assert_int_equal(count_of(log, " took "), 6);
+    assert_int_equal(count_of(log, "with a bias"), 1);
+    assert_int_equal(count_of(run_preloaded("always", "wide_with_bias"), "with a bias"), 6);
+    assert_int_equal(count_of(run_preloaded("", "captured"), " took "), 1);
+    assert_lacks(run_preloaded("", "not_for_us"), "gemmlab");
+    assert_string_equal(run_preloaded("off", "plain"), "");
+    log = run_preloaded("strict", "plain");
+    assert_int_equal(count_of(log, "stage 13 took") + count_of(log, "stage 16 took"), 5);
+    log = run_preloaded("fast", "plain");
+    assert_contains(log, "GEMMLAB_BLAS is 'fast'");
+    assert_lacks(log, " took ");
+}
+
+TEST(the_preloaded_library_passes_xblat3s_on_a_gpu)
+{
+    need_hopper();
+    setenv("SHIM_CUBLAS", "", 1);
+    setenv("GEMMLAB_BLAS", "always", 1);
+    setenv("GEMMLAB_BLAS_LOG", "1", 1);
+    const ProcessResult *run = run_xblat3s(SIZES_TO_65, support_keep(places_own(BLAS_LIBRARY)));
+    assert_passed_xblat3s(run, 6 * 6 * 6 * 9 * 3 * 3);
+    assert_int_equal(count_of(run->errors, "took cublasSgemm"), 5 * 5 * 5 * 9 * 2 * 3);
+}
+
+TEST(the_preloaded_library_exports_only_its_five_calls)
+{
+    const char *names = assert_status(RUN("nm", "-D", "--defined-only", BLAS_LIBRARY), 0)->output;
+    assert_int_equal(count_of(names, "\n"), 5);
+    assert_int_equal(count_of(names, " T cublas"), 5);
+    assert_lacks(assert_status(RUN("ldd", BLAS_LIBRARY), 0)->output, "libcu");
+}
+
 // All are long, since they need the library, whose kernels take over a minute to compile.
 int main(void)
 {
@@ -200,6 +307,13 @@ int main(void)
         LONG(it_passes_xblat3s_on_a_gpu),
         LONG(stage_14_passes_xblat3s_on_a_gpu),
         LONG(stage_15_passes_xblat3s_on_a_gpu),
+        LONG(stage_17_passes_xblat3s_on_a_gpu),
+        LONG(a_driver_that_is_too_old_is_named),
+        LONG(the_grouped_call_takes_either_kind_of_operation_from_cpp),
+        LONG(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu),
+        LONG(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu),
+        LONG(the_preloaded_library_passes_xblat3s_on_a_gpu),
+        LONG(the_preloaded_library_exports_only_its_five_calls),
     };
     return RUN_CASES(cases);
 }

@@ -37,16 +37,20 @@ build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h core/*.h kern
 # What tests/test_library.c runs: a user's program, BLAS's sgemm_ for Netlib's tests, and a driver
 # that runs the library's machine code on the CPU.
 LIBRARY_TESTERS := build/library_client build/library_grouped_client build/released_client \
+                   build/library_guard_client build/library_blas_client \
                    build/libsgemm_shim.so build/emulated/libcuda.so.1
 WITH_LIBRARY = -Lbuild -lgemmlab -Wl,-rpath,'$$ORIGIN' -pthread -ldl -lm
 
 build/library_%: build/objects/tests/library/%.o build/objects/tests/library/device.o $(LIBRARY)
 	@$(CC) $(CFLAGS) $(filter %.o,$^) $(WITH_LIBRARY) -o $@
 
+build/library_guard_client build/library_blas_client: build/objects/tests/library/wide.o
+build/library_blas_client: build/objects/tests/library/blas.o
+
 build/released_client: build/objects/tests/data/release_0.1/user.o build/objects/tests/library/device.o $(LIBRARY)
 	@$(CC) $(CFLAGS) $(filter %.o,$^) $(WITH_LIBRARY) -o $@
 
-build/libsgemm_shim.so: $(patsubst %,build/objects/tests/library/%.o,shim device) $(LIBRARY)
+build/libsgemm_shim.so: $(patsubst %,build/objects/tests/library/%.o,shim device blas) $(LIBRARY)
 	@$(CC) $(CFLAGS) -shared $(filter %.o,$^) $(WITH_LIBRARY) -o $@
 
 COMPILE_FLAGS += -DEMULATED_SM=$(firstword $(LIB_SM))
@@ -74,8 +78,8 @@ test-install: lib dist ## Install from the tarball and from a clone, and use bot
 fuzz: tests/fuzz.c tests/parsers.c $(SOURCES) ## Build build/fuzz, a fuzzer of the parsers
 	clang $(COMPILE_FLAGS) -O1 -g -fsanitize=fuzzer $(SANITIZERS) $^ $(LINK_FLAGS) -o build/fuzz
 
-C_FILES := $(SOURCES) $(CLI_SOURCES) $(wildcard lib/*.c tests/*.c tests/fake/*.c tests/library/*.c)
-FORMATTED := $(C_FILES) $(wildcard $(addsuffix /*.h,$(MODULES) core/compat cli lib tests tests/fake tests/library) kernels/* \
+C_FILES := $(SOURCES) $(CLI_SOURCES) $(wildcard lib/*.c lib/blas/*.c tests/*.c tests/fake/*.c tests/library/*.c)
+FORMATTED := $(C_FILES) $(wildcard $(addsuffix /*.h,$(MODULES) core/compat cli lib lib/blas tests tests/fake tests/library) kernels/* \
                                    device/instruments/* tests/kernels/* tests/styles/* tests/calls/*.cu tests/calls/include/*)
 SCRIPTS := .ci/run $(wildcard scripts/*)
 

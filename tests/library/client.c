@@ -16,6 +16,7 @@ enum {
 typedef struct {
     int m, n, k;
     float *a, *b, *c; // on the device
+    CUstream stream;
 } Product;
 
 // Deep enough for the planner to split K, which takes workspace.
@@ -135,12 +136,18 @@ static void one_product(gemmlab_handle_t handle)
     multiply_and_check(handle, DEEP);
 }
 
-static void *work_alone(void *unused)
+static CUstream use_new_stream(gemmlab_handle_t handle)
 {
-    gemmlab_handle_t handle = device_create_handle();
     CUstream stream = NULL;
     SUCCEED(device.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
     SUCCEED(gemmlab_set_stream(handle, stream));
+    return stream;
+}
+
+static void *work_alone(void *unused)
+{
+    gemmlab_handle_t handle = device_create_handle();
+    CUstream stream = use_new_stream(handle);
     for (int round = 0; round < ROUNDS; round++) {
         const Product product = make_product(DEEP, 1, 1);
         SUCCEED(multiply(handle, product, 1, 1));
@@ -170,36 +177,107 @@ static void math_modes(gemmlab_handle_t handle)
     REQUIRE(gemmlab_last_stage(handle) == 13);
     SUCCEED(gemmlab_set_math_mode(handle, GEMMLAB_MATH_TENSOR_CORES));
     multiply_and_check(handle, large);
-    REQUIRE(gemmlab_last_stage(handle) > 13);
+    const int stage = gemmlab_last_stage(handle);
+    const bool has_guarded_stages = gemmlab_force_stage(handle, 15) == GEMMLAB_STATUS_SUCCESS;
+    REQUIRE(has_guarded_stages ? stage == 15 || stage == 17 : stage == 13);
+    SUCCEED(gemmlab_force_stage(handle, 0));
     multiply_and_check(handle, (Product){.m = 2048, .n = 1, .k = 2048});
     REQUIRE(gemmlab_last_stage(handle) == 13);
 }
 
-// A capture in global mode fails if anything in it synchronises. The graph outlives its handle.
-static void graphs(gemmlab_handle_t unused)
+// A capture in global mode fails if anything in it synchronises. The graph's copies outlive it and
+// its handle, and a later handle must not take their workspace for unused.
+static void graphs(__attribute__((unused)) gemmlab_handle_t unused)
 {
-    (void)unused;
-    for (int stage = 13; stage <= 15; stage++) {
+    static const int STAGES[] = {13, 14, 15, 17};
+    for (size_t i = 0; i < sizeof STAGES / sizeof *STAGES; i++) {
         gemmlab_handle_t handle = device_create_handle();
         const Product product = make_product(DEEP, 1, 1);
-        CUstream stream = NULL;
+        CUstream stream = use_new_stream(handle);
         CUgraph graph = NULL;
-        CUgraphExec runnable = NULL;
-        const gemmlab_status_t forced = gemmlab_force_stage(handle, stage);
+        CUgraph clone = NULL;
+        CUgraphExec runnables[ROUNDS];
+        const gemmlab_status_t forced = gemmlab_force_stage(handle, STAGES[i]);
         REQUIRE(forced == GEMMLAB_STATUS_SUCCESS || forced == GEMMLAB_STATUS_ARCH_MISMATCH);
-        SUCCEED(device.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
-        SUCCEED(gemmlab_set_stream(handle, stream));
         SUCCEED(device.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-        SUCCEED(multiply(handle, product, 1, 1));
+        SUCCEED(multiply(handle, product, 3, 1));
+        SUCCEED(multiply(handle, product, -2, 1));
         SUCCEED(device.cuStreamEndCapture(stream, &graph));
-        SUCCEED(gemmlab_destroy(handle));
-        SUCCEED(device.cuGraphInstantiate(&runnable, graph, 0));
+        SUCCEED(device.cuGraphClone(&clone, graph));
+        SUCCEED(device.cuGraphDestroy(graph));
         for (int round = 0; round < ROUNDS; round++) {
-            SUCCEED(device.cuGraphLaunch(runnable, stream));
+            SUCCEED(device.cuGraphInstantiate(&runnables[round], clone, 0));
+        }
+        SUCCEED(device.cuGraphDestroy(clone));
+        SUCCEED(gemmlab_destroy(handle));
+        for (int round = 0; round < ROUNDS; round++) {
+            SUCCEED(device.cuGraphLaunch(runnables[round], stream));
         }
         SUCCEED(device.cuStreamSynchronize(stream));
         require_result(product, ROUNDS, 1);
     }
+}
+
+// The two products differ, so parts that got mixed up in the workspace would show.
+static void one_workspace_in_two_streams(gemmlab_handle_t handle)
+{
+    enum {
+        TURNS = 50,
+        FLOATS = 1 << 23
+    };
+    const Product sizes = {.m = 256, .n = 256, .k = 16384};
+    const Product products[2] = {make_product(sizes, 1, 1), make_product(sizes, 2, 1)};
+    CUstream streams[2] = {use_new_stream(handle), use_new_stream(handle)};
+    SUCCEED(gemmlab_set_workspace(handle, make_matrix(FLOATS, 0, NAN), FLOATS * sizeof(float)));
+    for (int turn = 0; turn < 2 * TURNS; turn++) {
+        SUCCEED(gemmlab_set_stream(handle, streams[turn % 2]));
+        SUCCEED(multiply(handle, products[turn % 2], turn % 2 == 0 ? 1 : 0.25F, 1));
+    }
+    for (int i = 0; i < 2; i++) {
+        SUCCEED(device.cuStreamSynchronize(streams[i]));
+        require_result(products[i], TURNS, 1);
+    }
+}
+
+static void *multiply_twice(void *given)
+{
+    const Product *product = given;
+    const float one = 1;
+    gemmlab_handle_t handle = device_create_handle();
+    SUCCEED(gemmlab_set_stream(handle, product->stream));
+    SUCCEED(multiply(handle, *product, 1, 1));
+    SUCCEED(gemmlab_sgemm_strided_batched(
+        handle, GEMMLAB_OP_N, GEMMLAB_OP_N, product->m, product->n, product->k, &one, product->a,
+        product->m, 0, product->b, product->k, 0, &one, product->c, product->m, 0, 1));
+    SUCCEED(gemmlab_destroy(handle));
+    return NULL;
+}
+
+// Both the other thread's calls and the capture go on.
+static void beside_a_capture(gemmlab_handle_t handle)
+{
+    Product product = make_product(DEEP, 1, 1);
+    product.stream = use_new_stream(handle);
+    CUstream captured = use_new_stream(handle);
+    CUgraph graph = NULL;
+    pthread_t thread;
+    SUCCEED(device.cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    SUCCEED(pthread_create(&thread, NULL, multiply_twice, &product));
+    SUCCEED(pthread_join(thread, NULL));
+    SUCCEED(device.cuStreamEndCapture(captured, &graph));
+    SUCCEED(device.cuStreamSynchronize(product.stream));
+    require_result(product, 2, 1);
+}
+
+// A plan for aligned matrices is remembered, and must not serve those that start one element later.
+static void same_shape_elsewhere(gemmlab_handle_t handle)
+{
+    const Product sizes = {.m = 64, .n = 32, .k = 32};
+    multiply_and_check(handle, sizes);
+    Product shifted = make_product(sizes, 1, 1);
+    shifted.a = make_matrix(sizes.m * sizes.k + 1, 0, 1) + 1;
+    SUCCEED(multiply(handle, shifted, 3, 2));
+    require_result(shifted, 3, 2);
 }
 
 int main(int count, char **arguments)
@@ -212,6 +290,9 @@ int main(int count, char **arguments)
         {"handle_per_thread", handle_per_thread},
         {"math_modes", math_modes},
         {"graphs", graphs},
+        {"one_workspace_in_two_streams", one_workspace_in_two_streams},
+        {"beside_a_capture", beside_a_capture},
+        {"same_shape_elsewhere", same_shape_elsewhere},
         {NULL, NULL},
     };
     return device_play(SCENES, count == 2 ? arguments[1] : "");

@@ -2,6 +2,7 @@
 // and races. It has the library's first target, and few SMs.
 //
 //   EMULATED_FOLDER      where it may write
+//   EMULATED_OLD_DRIVER  if it is set, the driver is one major version behind
 //   EMULATED_POOL_BYTES  the most that a pool gives
 #pragma GCC visibility push(default)
 #include <cuda.h>
@@ -178,6 +179,20 @@ DRIVER(cuMemcpyDtoH, (void *to, CUdeviceptr from, size_t bytes), memcpy(to, on_h
 DRIVER(cuMemcpyHtoD, (CUdeviceptr to, const void *from, size_t bytes), memcpy(on_host(to, bytes), from, bytes))
 DRIVER(cuStreamCreate, (CUstream *stream, unsigned flags), *stream = (CUstream)&lock)
 DRIVER(cuStreamSynchronize, (CUstream stream), )
+DRIVER(cuDriverGetVersion, (int *version), *version = CUDA_VERSION - (getenv("EMULATED_OLD_DRIVER") != NULL ? 1000 : 0))
+DRIVER(cuCtxGetId, (CUcontext context, unsigned long long *id), *id = 1)
+DRIVER(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode *mode), )
+DRIVER(cuStreamGetCaptureInfo_v3, (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                                   const CUgraphNode **nodes, const CUgraphEdgeData **edges, size_t *count),
+       *status = CU_STREAM_CAPTURE_STATUS_NONE)
+DRIVER(cuEventCreate, (CUevent *event, unsigned flags), *event = (CUevent)&lock)
+DRIVER(cuEventDestroy, (CUevent event), )
+DRIVER(cuEventRecord, (CUevent event, CUstream stream), )
+DRIVER(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags), )
+ABSENT(cuUserObjectCreate, (CUuserObject *object, void *data, CUhostFn destroy, unsigned count, unsigned flags))
+ABSENT(cuGraphRetainUserObject, (CUgraph graph, CUuserObject object, unsigned count, unsigned flags))
+ABSENT(cuGraphClone, (CUgraph *clone, CUgraph graph))
+ABSENT(cuGraphDestroy, (CUgraph graph))
 ABSENT(cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode))
 ABSENT(cuStreamEndCapture, (CUstream stream, CUgraph *graph))
 ABSENT(cuGraphInstantiate, (CUgraphExec *runnable, CUgraph graph, unsigned long long flags))

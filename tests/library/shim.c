@@ -1,12 +1,13 @@
 // Fortran's SGEMM on libgemmlab, to be preloaded into Netlib's xblat3s. SHIM_STAGE forces a stage.
+// With SHIM_CUBLAS it calls cublasSgemm instead, and the library only names a bad argument.
 // At the end it prints how many products each stage computed.
-#include "tests/library/device.h"
+#include "tests/library/blas.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    STAGES = 16
+    STAGES = 18
 };
 
 void xerbla_(const char *routine, const int *position, size_t length);
@@ -77,9 +78,16 @@ void sgemm_(const char *transa, const char *transb, const int *m, const int *n, 
     float *copy_a = device_copy_in(a, count_a);
     float *copy_b = device_copy_in(b, count_b);
     float *copy_c = device_copy_in(c, count_c);
+    cublasHandle_t vendors = getenv("SHIM_CUBLAS") != NULL ? blas_shared_handle() : NULL;
+    const bool is_done =
+        vendors != NULL &&
+        blas.cublasSgemm(vendors, (cublasOperation_t)operation(*transa),
+                         (cublasOperation_t)operation(*transb), *m, *n, *k, alpha, copy_a, *lda,
+                         copy_b, *ldb, beta, copy_c, *ldc) == CUBLAS_STATUS_SUCCESS;
     const gemmlab_status_t status =
-        gemmlab_sgemm(handle, operation(*transa), operation(*transb), *m, *n, *k, alpha, copy_a,
-                      *lda, copy_b, *ldb, beta, copy_c, *ldc);
+        is_done ? GEMMLAB_STATUS_SUCCESS
+                : gemmlab_sgemm(handle, operation(*transa), operation(*transb), *m, *n, *k, alpha,
+                                copy_a, *lda, copy_b, *ldb, beta, copy_c, *ldc);
     if (status == GEMMLAB_STATUS_INVALID_VALUE) {
         report_bad_argument();
     } else {
