@@ -17,6 +17,7 @@ enum {
     L2_LATENCY = 280,
     DRAM_LATENCY = 760,
     BARRIER_LATENCY = 24,
+    WGMMA_LATENCY = 64,
     L2_PORT_SECTORS = 2, // a cycle
 };
 #define NEVER (INT64_MAX / 2)
@@ -34,7 +35,7 @@ typedef struct {
     const Step *next, *end;
     int64_t ready; // NEVER at a barrier, and after the last step
     int64_t scoreboards[SCOREBOARDS];
-    int64_t stores_done, copies_done;
+    int64_t stores_done, copies_done, wgmma_done;
     int64_t groups[GROUP_RING];
     int group_count;
     int block;
@@ -61,7 +62,7 @@ static int64_t later(int64_t left, int64_t right)
 Arithmetic replay_arithmetic(const Instruction *instruction)
 {
     const Role role = instruction->opcode->role;
-    if (role != ROLE_MMA) {
+    if (role != ROLE_MMA && role != ROLE_WGMMA) {
         return role == ROLE_HALF_FMA || role == ROLE_HALF_FLOP ? ARITHMETIC_HFMA2 : ARITHMETIC_FFMA;
     }
     return HAS(instruction, TF32)  ? ARITHMETIC_TF32
@@ -84,7 +85,8 @@ int replay_pipe_cycles(const Gpu *gpu, const Instruction *instruction)
         return pipe == PIPE_FMA ? fma_cycles(gpu) : CYCLES[pipe];
     }
     // On Hopper, an mma.sync of half the depth takes 4 cycles and not 3.
-    const double lanes = gpu_lanes(gpu, replay_arithmetic(instruction)) * gpu_mma_sync_share(gpu);
+    const double lanes = gpu_lanes(gpu, replay_arithmetic(instruction)) *
+                         (instruction->opcode->role == ROLE_WGMMA ? 1 : gpu_mma_sync_share(gpu));
     return (int)later(lround(SCHEDULERS * program_multiply_adds(instruction) / lanes),
                       gpu->sm == 90 ? 4 : 1);
 }
@@ -203,6 +205,9 @@ static void prepare_next(const Sm *sm, ModelWarp *warp, int64_t earliest)
                 later(earliest,
                       warp->groups[(warp->group_count - 1 - timing->pending_groups) % GROUP_RING]);
         }
+        if (timing->role == ROLE_WGMMA_WAIT && timing->pending_groups == 0) {
+            earliest = later(earliest, warp->wgmma_done);
+        }
         if (!timing->is_skipped) {
             warp->ready =
                 timing->role == ROLE_BARRIER ? later(earliest, warp->stores_done) : earliest;
@@ -235,6 +240,9 @@ static void issue(Sm *sm, int scheduler, ModelWarp *warp, int64_t now)
     sm->pipe_free[scheduler][timing->pipe] = now + timing->pipe_cycles;
     const int64_t done =
         timing->pipe == PIPE_MEMORY ? use_memory(sm, warp, step, timing, now) : now + SHORT_LATENCY;
+    if (timing->role == ROLE_WGMMA) {
+        warp->wgmma_done = now + timing->pipe_cycles + WGMMA_LATENCY;
+    }
     if (timing->role == ROLE_ASYNC_COMMIT) {
         warp->groups[warp->group_count++ % GROUP_RING] = warp->copies_done;
     } else if (timing->role != ROLE_ASYNC_COPY) {

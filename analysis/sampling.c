@@ -2,6 +2,7 @@
 
 #include "core/parallel.h"
 #include "core/text.h"
+#include "sass/runner.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -17,17 +18,18 @@ enum {
 static const double MOST_INTERACTING_INSTRUCTIONS = 3e9;
 
 typedef struct {
-    Machine *machine;
+    Runner runner;
     Counts *counts;
     double instructions, instruction_squares;
     Status status;
     Error error;
-} Runner;
+} Worker;
 
 typedef struct {
-    Runner runners[WORKERS];
-    size_t runner_count;
-    int64_t blocks;
+    Worker workers[WORKERS];
+    size_t worker_count;
+    int64_t blocks;     // or clusters, where it has those
+    bool is_in_order;   // as on the GPU, for blocks that wait for each other
     int64_t begin, end; // of the present round, in the order of visits
     double lengths[REMEMBERED_BLOCKS];
 } Rounds;
@@ -51,15 +53,21 @@ static int64_t visit(int64_t turn, int64_t count)
 static void run_share(size_t index, void *context)
 {
     Rounds *rounds = context;
-    Runner *runner = &rounds->runners[index];
+    Worker *worker = &rounds->workers[index];
     for (int64_t turn = rounds->begin + (int64_t)index;
-         turn < rounds->end && runner->status == STATUS_OK; turn += (int64_t)rounds->runner_count) {
-        runner->status =
-            machine_run_block(runner->machine, visit(turn, rounds->blocks), &runner->error);
-        const double length = (double)runner->machine->clock;
-        runner->counts->trace_limit = 0;
-        runner->instructions += length;
-        runner->instruction_squares += length * length;
+         turn < rounds->end && worker->status == STATUS_OK; turn += (int64_t)rounds->worker_count) {
+        Runner *runner = &worker->runner;
+        if (rounds->is_in_order && turn < runner->next) {
+            rounds->lengths[turn % REMEMBERED_BLOCKS] = rounds->lengths[0];
+            continue; // an earlier one has waited for it
+        }
+        const int64_t first = rounds->is_in_order ? turn : visit(turn, rounds->blocks);
+        const uint64_t before = runner->instructions;
+        worker->status = runner_run(runner, first, first + 1, &worker->error);
+        const double run = (double)(runner->next - first);
+        const double length = (double)(runner->instructions - before) / run;
+        worker->instructions += run * length;
+        worker->instruction_squares += run * length * length;
         if (turn < REMEMBERED_BLOCKS) {
             rounds->lengths[turn] = length;
         }
@@ -69,8 +77,8 @@ static void run_share(size_t index, void *context)
 static void free_rounds(Rounds *rounds)
 {
     for (size_t i = 0; i < WORKERS; i++) {
-        machine_free(&rounds->runners[i].machine);
-        counts_free(&rounds->runners[i].counts);
+        runner_free(&rounds->workers[i].runner);
+        counts_free(&rounds->workers[i].counts);
     }
 }
 
@@ -100,18 +108,19 @@ static Status run_rounds(const LaunchModel *model, Rounds *rounds, Error *error)
     rounds->end = WORKERS;
     while (rounds->begin < rounds->blocks) {
         rounds->end = rounds->end < rounds->blocks ? rounds->end : rounds->blocks;
-        parallel_for(rounds->runner_count, run_share, rounds);
+        parallel_for(rounds->worker_count, run_share, rounds);
         double executed = 0;
-        for (size_t i = 0; i < rounds->runner_count; i++) {
-            if (rounds->runners[i].status != STATUS_OK) {
-                *error = rounds->runners[i].error;
-                return rounds->runners[i].status;
+        for (size_t i = 0; i < rounds->worker_count; i++) {
+            if (rounds->workers[i].status != STATUS_OK) {
+                *error = rounds->workers[i].error;
+                return rounds->workers[i].status;
             }
-            executed += rounds->runners[i].instructions;
+            executed += rounds->workers[i].instructions;
         }
         const bool needs_all = needs_all_blocks(model, rounds, initial);
         const double limit = needs_all ? MOST_INTERACTING_INSTRUCTIONS : model->exact_limit;
-        rounds->begin = rounds->end;
+        const int64_t started = rounds->is_in_order ? rounds->workers[0].runner.next : 0;
+        rounds->begin = rounds->end = started > rounds->end ? started : rounds->end;
         if (executed > limit && rounds->end < rounds->blocks) {
             return !needs_all ? STATUS_OK
                               : FAIL(error, STATUS_REFUSED,
@@ -145,18 +154,18 @@ static void add_up(const Program *program, const Rounds *rounds, LaunchCounts *r
     double sum = 0;
     double squares = 0;
     result->instructions = memory_zeroed(program->count, sizeof(Totals));
-    for (const Runner *runner = rounds->runners; runner < rounds->runners + rounds->runner_count;
-         runner++) {
-        sum += runner->instructions;
-        squares += runner->instruction_squares;
+    for (const Worker *worker = rounds->workers; worker < rounds->workers + rounds->worker_count;
+         worker++) {
+        sum += worker->instructions;
+        squares += worker->instruction_squares;
         for (size_t i = 0; i < program->count; i++) {
             for (int kind = 0; kind < TALLY_COUNT; kind++) {
-                result->instructions[i][kind] += (double)runner->counts->tallies[i][kind] * scale;
-                result->total[kind] += (double)runner->counts->tallies[i][kind] * scale;
+                result->instructions[i][kind] += (double)worker->counts->tallies[i][kind] * scale;
+                result->total[kind] += (double)worker->counts->tallies[i][kind] * scale;
             }
         }
     }
-    result->blocks_run = rounds->begin;
+    result->blocks_run = rounds->begin * grid_cluster_size(rounds->workers[0].runner.grid);
     if (run < (double)rounds->blocks) {
         // The standard error of a mean, for a sample drawn without replacement.
         const double variance = fmax(squares - sum * sum / run, 0) / (run - 1);
@@ -175,8 +184,8 @@ static void find_worst_access(const Program *program, const Rounds *rounds, Laun
         }
     }
     int excess = 0;
-    for (size_t i = 0; i < rounds->runner_count && result->worst_instruction >= 0; i++) {
-        const Counts *counts = rounds->runners[i].counts;
+    for (size_t i = 0; i < rounds->worker_count && result->worst_instruction >= 0; i++) {
+        const Counts *counts = rounds->workers[i].counts;
         if (counts->worst_excess[result->worst_instruction] > excess) {
             excess = counts->worst_excess[result->worst_instruction];
             result->worst_access = counts->worst[result->worst_instruction];
@@ -198,30 +207,31 @@ static int64_t find_typical_block(const Rounds *rounds, const LaunchCounts *resu
 
 static void trace_block(const LaunchModel *model, Grid grid, int64_t block, LaunchCounts *result)
 {
-    AUTO(machine_free) Machine *machine = machine_new(&grid);
-    machine->counts = result->typical = counts_new(grid.program, model->l1_bytes);
+    result->typical = counts_new(grid.program, model->l1_bytes);
+    AUTO(runner_free) Runner runner = {.grid = &grid, .counts = result->typical};
     grid.block_budget = result->typical->trace_limit =
         TRACED_INSTRUCTIONS / (uint64_t)model->resident_blocks;
     Error cut_short;
-    machine_run_block(machine, block, &cut_short);
+    runner_run(&runner, block, block + 1, &cut_short);
 }
 
 Status sampling_run(const LaunchModel *model, Grid *grid, LaunchCounts *result, Error *error)
 {
-    const bool may_claim_work = modules_blocks_may_claim_work(model->kernel);
-    AUTO(free_rounds) Rounds rounds = {.blocks = launch_blocks(&model->launch)};
-    rounds.runner_count = may_claim_work ? 1 : WORKERS;
+    AUTO(free_rounds)
+    Rounds rounds = {.blocks = grid_clusters(grid),
+                     .is_in_order = modules_blocks_may_wait(model->kernel)};
+    const bool may_claim_work = rounds.is_in_order || modules_blocks_may_claim_work(model->kernel);
+    rounds.worker_count = may_claim_work ? 1 : WORKERS;
     if (may_claim_work && grid->block_budget > (uint64_t)MOST_INTERACTING_INSTRUCTIONS) {
         grid->block_budget = (uint64_t)MOST_INTERACTING_INSTRUCTIONS;
     }
-    for (size_t i = 0; i < rounds.runner_count; i++) {
-        rounds.runners[i].machine = machine_new(grid);
-        rounds.runners[i].machine->counts = rounds.runners[i].counts =
-            counts_new(grid->program, model->l1_bytes);
+    for (size_t i = 0; i < rounds.worker_count; i++) {
+        rounds.workers[i].counts = counts_new(grid->program, model->l1_bytes);
+        rounds.workers[i].runner = (Runner){.grid = grid, .counts = rounds.workers[i].counts};
     }
     // Once the work is all claimed, no block could be traced doing any. So the first is traced as
     // it is counted.
-    Counts *first = rounds.runners[0].counts;
+    Counts *first = rounds.workers[0].counts;
     first->trace_limit =
         may_claim_work ? TRACED_INSTRUCTIONS / (uint64_t)model->resident_blocks : 0;
     TRY(run_rounds(model, &rounds, error));
@@ -229,7 +239,7 @@ Status sampling_run(const LaunchModel *model, Grid *grid, LaunchCounts *result, 
     find_worst_access(grid->program, &rounds, result);
     if (may_claim_work) {
         result->typical = first;
-        rounds.runners[0].counts = NULL;
+        rounds.workers[0].counts = NULL;
     } else {
         trace_block(model, *grid, find_typical_block(&rounds, result), result);
     }

@@ -36,10 +36,25 @@ Status checker_judge(const Matrices *matrices, json_t *check, Error *error)
                                          : STATUS_OK;
 }
 
+static void describe_warnings(const Device *device, json_t *check)
+{
+    json_t *warnings = json_array();
+    const char *place = NULL;
+    json_t *sentence = NULL;
+    json_object_foreach(device->warnings, place, sentence) {
+        json_array_append(warnings, sentence);
+    }
+    json_object_set_new(check, "warnings", warnings);
+}
+
 Status checker_run(const Matrices *matrices, OpenCall *call, json_t *check, Error *error)
 {
     TRY(matrices_reset_outputs(matrices, error));
-    TRY(call_run(call, error));
+    const Status status = call_run(call, error);
+    if (check != NULL && json_object_size(matrices->device->warnings) > 0) {
+        describe_warnings(matrices->device, check);
+    }
+    TRY(status);
     return checker_judge(matrices, check, error);
 }
 

@@ -66,10 +66,5 @@ Status command_analyze(const Options *options, Error *error)
     } else if (field_has(record, "static")) {
         print_analysis(record);
     }
-    // For a stage that runs only on a GPU, resources and instruction mix are the whole analysis.
-    if (field_has(record, "static.main_loop") && kernel_check_on_cpu(kernel, error) != STATUS_OK) {
-        fprintf(stderr, "gemmlab: there are no counts and no predicted time: %s\n", error->message);
-        return STATUS_OK;
-    }
     return status;
 }

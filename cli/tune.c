@@ -163,10 +163,6 @@ static Status tune(const Options *options, Session *session, const SearchSpace *
     TRY(session_compile(session, options->gpu_name, error));
     TRY(gpu_device_check_memory(&options->gemm, 0, session->gpu.memory_bytes, error));
     commands_predict_without_gpu(session);
-    if (session->on_cpu && kernel_check_on_cpu(kernel, error) != STATUS_OK) {
-        return FAIL(error, STATUS_MACHINE, "%s can be tuned only on a GPU: %s", kernel->name,
-                    error->message);
-    }
     if (session->method.deadline_s == 0) {
         session->method.deadline_s = (int)(LEAST_DEADLINE_S + gemm_flops(&options->gemm) / 1e11);
     }

@@ -185,9 +185,6 @@ Status kernel_check_on_cpu(const Kernel *kernel, Error *error)
         return FAIL(error, STATUS_REFUSED,
                     "cuBLAS chooses its kernel on the GPU, so there is no machine code to run");
     }
-    if (kernel_has_planner(kernel) && kernel->file->planner->copies == COPIES_PREPARED) {
-        return FAIL(error, STATUS_REFUSED, "the CPU executor has no TMA and no wgmma");
-    }
     return STATUS_OK;
 }
 

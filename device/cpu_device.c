@@ -1,10 +1,11 @@
 #include "device/cpu_device.h"
 
+#include "core/occupancy.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "device/cpu_reference.h"
 #include "device/worker.h"
-#include "sass/hazards.h"
+#include "sass/runner.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -47,7 +48,8 @@ static Status allocate(Device *device, MemoryRequest request, uint64_t *address,
                                               .data = data,
                                               .size = request.bytes,
                                               .pattern_bytes = is_pattern ? bytes : 0,
-                                              .is_read_only = request.is_read_only},
+                                              .is_read_only = request.is_read_only,
+                                              .is_result = request.is_matrix},
                                  request.offset);
     return *address != 0
                ? STATUS_OK
@@ -108,6 +110,7 @@ static Status read_bytes(Device *device, void *to, uint64_t from, size_t bytes, 
 
 typedef struct {
     const Grid *grid;
+    GlobalHazards *hazards;
     size_t parts;
     atomic_size_t first_failed; // part
     Status statuses[MOST_PARTS];
@@ -118,14 +121,12 @@ typedef struct {
 static void run_part(size_t part, void *context)
 {
     Parts *parts = context;
-    AUTO(machine_free) Machine *machine = machine_new(parts->grid);
-    AUTO(hazards_free) Hazards *hazards = hazards_new(machine);
-    machine->hazards = hazards;
-    const int64_t blocks = launch_blocks(&parts->grid->launch);
-    for (int64_t block = parallel_part_start(blocks, part, parts->parts);
-         block < parallel_part_start(blocks, part + 1, parts->parts) && part < parts->first_failed;
-         block++) {
-        parts->statuses[part] = machine_run_block(machine, block, &parts->errors[part]);
+    AUTO(runner_free) Runner runner = {.grid = parts->grid, .hazards = parts->hazards};
+    const int64_t clusters = grid_clusters(parts->grid);
+    for (int64_t next = parallel_part_start(clusters, part, parts->parts);
+         next < parallel_part_start(clusters, part + 1, parts->parts) && part < parts->first_failed;
+         next = runner.next) {
+        parts->statuses[part] = runner_run(&runner, next, next + 1, &parts->errors[part]);
         size_t first = parts->first_failed;
         while (parts->statuses[part] != STATUS_OK && part < first &&
                !atomic_compare_exchange_weak(&parts->first_failed, &first, part)) {
@@ -136,12 +137,14 @@ static void run_part(size_t part, void *context)
 Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const LoadedKernel *kernel,
                            Grid *grid, Error *error)
 {
-    (void)cpu;
-    const int64_t blocks = launch_blocks(&launch->launch);
+    (void)launch;
+    const int64_t clusters = grid_clusters(grid);
+    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(grid);
     AUTO_FREE Parts *parts = memory_zeroed(1, sizeof *parts);
     parts->grid = grid;
+    parts->hazards = cpu->only_counts ? NULL : hazards;
     parts->parts = modules_blocks_interact(kernel) ? 1
-                   : blocks < MOST_PARTS           ? (size_t)blocks
+                   : clusters < MOST_PARTS         ? (size_t)clusters
                                                    : MOST_PARTS;
     parts->first_failed = MOST_PARTS;
     parallel_for(parts->parts, run_part, parts);
@@ -171,6 +174,11 @@ static Status launch_kernel(Device *device, const KernelLaunch *launch, Error *e
     CpuDevice *cpu = cpu_device_of(device);
     const LoadedKernel *kernel = NULL;
     TRY(modules_find_kernel(&cpu->modules, launch->binary, &kernel, error));
+    if (launch->attributes.is_cooperative && cpu->sync_workspace == 0) {
+        TRY(allocate(device, (MemoryRequest){.name = "the grid's barrier", .bytes = 256},
+                     &cpu->sync_workspace, error));
+    }
+    const Resources *resources = &launch->binary->resources;
     AUTO(grid_free)
     Grid grid = {.program = &kernel->program,
                  .kernel = &kernel->code,
@@ -179,7 +187,14 @@ static Status launch_kernel(Device *device, const KernelLaunch *launch, Error *e
                  .launch = launch->launch,
                  .attributes = launch->attributes,
                  .block_budget = block_budget(cpu, kernel, &launch->launch),
-                 .only_counts = cpu->only_counts};
+                 .only_counts = cpu->only_counts,
+                 .registers = resources->registers,
+                 .sm_count = device->gpu->sm_count,
+                 .resident_blocks =
+                     (int64_t)device->gpu->sm_count *
+                     occupancy_blocks_per_sm(device->gpu, &launch->launch, resources),
+                 .sync_workspace = launch->attributes.is_cooperative ? cpu->sync_workspace : 0,
+                 .warnings = device->warnings};
     grid_bind(&grid, launch->arguments);
     return cpu->run(cpu, launch, kernel, &grid, error);
 }
@@ -250,7 +265,7 @@ void cpu_device_open(CpuDevice *cpu, const Gpu *gpu, const Kernel *kernel)
     static const DeviceFunctions FUNCTIONS = {
         allocate,         release, write_bytes, read_bytes, launch_kernel,
         wait_for_nothing, admit,   fill,        find_stray, compare};
-    *cpu = (CpuDevice){.device = {&FUNCTIONS, gpu, false},
+    *cpu = (CpuDevice){.device = {&FUNCTIONS, gpu, false, json_object()},
                        .modules = {kernel, &cpu->memory, NULL},
                        .run = cpu_device_run_grid};
 }
@@ -261,6 +276,7 @@ void cpu_device_close(CpuDevice *cpu)
         munmap(cpu->blocks[i].data, cpu->blocks[i].bytes);
     }
     free(cpu->blocks);
+    json_decref(cpu->device.warnings);
     modules_free(&cpu->modules);
     address_space_free(&cpu->memory);
 }

@@ -44,4 +44,6 @@ struct Device {
     const DeviceFunctions *does;
     const Gpu *gpu; // that it is, or stands for
     bool is_gpu;    // so only guard bands can show an access beside a matrix
+    // Sentences on what worked here but is not promised to, by source line. NULL on a GPU.
+    json_t *warnings;
 };

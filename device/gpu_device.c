@@ -155,7 +155,7 @@ Status gpu_device_open(int index, const Instruments *compiled, Device **device, 
     static const DeviceFunctions FUNCTIONS = {allocate,      release,      write_bytes, read_bytes,
                                               launch_kernel, wait_for_all, admit,       fill,
                                               find_stray,    compare};
-    static Device gpu = {&FUNCTIONS, &driver.gpu, true};
+    static Device gpu = {&FUNCTIONS, &driver.gpu, true, NULL};
     instruments = *compiled;
     *device = &gpu;
     if (driver.stream != NULL) {

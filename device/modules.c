@@ -184,9 +184,30 @@ bool modules_blocks_interact(const LoadedKernel *kernel)
     bool found = false;
     for (size_t i = 0; i < kernel->program.count; i++) {
         const Instruction *instruction = &kernel->program.instructions[i];
-        found |= is_global_atomic(instruction) || uses_variables(instruction);
+        found |= is_global_atomic(instruction) || uses_variables(instruction) ||
+                 program_can_poll(instruction) ||
+                 (instruction->opcode != NULL && instruction->opcode->role == ROLE_BULK_COPY &&
+                  HAS(instruction, ADD));
     }
     return found;
+}
+
+bool modules_blocks_may_wait(const LoadedKernel *kernel)
+{
+    enum {
+        LONGEST_WAITING_LOOP = 64 // instructions
+    };
+    int64_t last_poll = -1;
+    for (int64_t i = 0; i < (int64_t)kernel->program.count; i++) {
+        const Instruction *instruction = &kernel->program.instructions[i];
+        const Operand *target = &instruction->sources[0];
+        last_poll = program_can_poll(instruction) ? i : last_poll;
+        if (target->kind == OPERAND_LABEL && target->value <= last_poll &&
+            i - target->value <= LONGEST_WAITING_LOOP) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool modules_blocks_may_claim_work(const LoadedKernel *kernel)

@@ -25,9 +25,12 @@ void modules_free(Modules *modules);
 // of its cubin.
 void modules_forget_listings(const Modules *modules);
 
-// Whether blocks can affect each other, through atomics or __device__ variables. They must then run
-// one at a time.
+// Whether blocks can affect each other, through atomics, flags or __device__ variables. They must
+// then run on one core.
 bool modules_blocks_interact(const LoadedKernel *kernel);
+
+// Whether a short loop polls global memory, so that a block may need others to run.
+bool modules_blocks_may_wait(const LoadedKernel *kernel);
 
 // Whether blocks can take their work from a counter, so that none stands for another.
 bool modules_blocks_may_claim_work(const LoadedKernel *kernel);

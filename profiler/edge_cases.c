@@ -102,6 +102,7 @@ Status edge_cases_check(Session *session, const Kernel *kernel, const Gemm *gemm
         } else {
             field_set_text(outcome, "message", error->message);
         }
+        json_object_set(outcome, "warnings", field_get(result, "check.warnings"));
         json_array_append_new(outcomes, outcome);
         if (stopped && (quick || error->kind == ERROR_HANG)) {
             break;

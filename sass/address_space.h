@@ -9,13 +9,18 @@
 // so that an access before its start is still known to be meant for it.
 enum {
     ADDRESS_RANGE_BITS = 48,
-    RANGE_HOST = 0, // pinned and managed memory, which has the host's own addresses
+    RANGE_HOST = 0,        // pinned and managed memory, which has the host's own addresses
+    RANGE_DRIVER = 0x7ffc, // its functions that kernels call
+    RANGE_PARAMETERS = 0x7ffd,
     RANGE_SHARED = 0x7ffe,
     RANGE_LOCAL = 0x7fff,
-    ADDRESS_SPACE_MOST_ALLOCATIONS = RANGE_SHARED - 1,
+    ADDRESS_SPACE_MOST_ALLOCATIONS = RANGE_DRIVER - 1,
 };
 #define RANGE_START(range) \
     ((uint64_t)(range) << ADDRESS_RANGE_BITS | UINT64_C(1) << (ADDRESS_RANGE_BITS - 1))
+
+#define DRIVER_PRINTF (RANGE_START(RANGE_DRIVER) + 16)
+#define DRIVER_ASSERT (RANGE_START(RANGE_DRIVER) + 32)
 
 typedef struct {
     const char *name; // as a message has it: "A", "the workspace"
@@ -26,6 +31,7 @@ typedef struct {
     // dropped: enough to count a launch whose matrices would not fit in memory.
     uint64_t pattern_bytes;
     bool is_read_only;
+    bool is_result; // so nothing that is stored in it is mere padding
 } Allocation;
 
 typedef struct {

@@ -1,23 +1,8 @@
-// Branches, convergence and barriers. These only part lanes and mark what they wait for: the
-// scheduler lets them go on.
-#include "core/text.h"
+// Branches and convergence. These only part lanes and mark what they wait for: the scheduler lets
+// them go on.
+#include "sass/barriers.h"
+#include "sass/order.h"
 #include "sass/semantics.h"
-
-// Makes `lanes` a split of their own, and returns it. The rest of the running split goes on.
-static Split *part_lanes(Machine *machine, uint32_t lanes)
-{
-    Warp *warp = machine->warp;
-    Split *running = &warp->splits[0];
-    machine->rescheduled = true;
-    if (lanes == running->lanes) {
-        return running;
-    }
-    Split *parted = &warp->splits[warp->split_count++];
-    *parted = (Split){.lanes = lanes, .next = running->next};
-    running->lanes &= ~lanes;
-    warp->regrouped_at = machine->clock;
-    return parted;
-}
 
 static void jump(Machine *machine, uint32_t lanes, uint64_t target)
 {
@@ -25,7 +10,7 @@ static void jump(Machine *machine, uint32_t lanes, uint64_t target)
     if (lanes == machine->warp->splits[0].lanes) {
         machine->warp->splits[0].next = next;
     } else if (lanes != 0) {
-        part_lanes(machine, lanes)->next = next;
+        machine_part_lanes(machine, lanes)->next = next;
     }
 }
 
@@ -47,13 +32,6 @@ static uint32_t named_lanes(Machine *machine, const Instruction *in)
     return row[__builtin_ctz(machine->lanes)];
 }
 
-static void wait_for(Machine *machine, SplitState state, uint32_t awaited)
-{
-    Split *split = part_lanes(machine, machine->lanes);
-    split->state = state;
-    split->awaited = awaited;
-}
-
 SEMANTICS(control_nothing)
 {
     (void)machine, (void)in;
@@ -71,6 +49,13 @@ SEMANTICS(control_branch)
     }
     jump(machine, lanes_with_condition(machine, in),
          (uint64_t)in->sources[in->source_count - 1].value);
+}
+
+SEMANTICS(control_branch_together)
+{
+    if (lanes_with_condition(machine, in) != 0) {
+        jump(machine, machine->warp->splits[0].lanes, (uint64_t)in->sources[0].value);
+    }
 }
 
 // To a register's offset from a label, or for BRX from the next instruction and a constant.
@@ -94,20 +79,18 @@ SEMANTICS(control_return)
     }
 }
 
-SEMANTICS(control_call_out)
-{
-    machine_fail(machine, in, STATUS_REFUSED,
-                 "it calls the driver, for printf, malloc or a failed assert. The CPU executor "
-                 "cannot follow `%s`",
-                 in->text);
-}
-
 SEMANTICS(control_exit)
 {
     const uint32_t lanes = lanes_with_condition(machine, in);
     machine->warp->alive &= ~lanes;
     machine->warp->splits[0].lanes &= ~lanes;
-    machine->rescheduled = true;
+    machine->alive -= __builtin_popcount(lanes);
+    machine->rescheduled = machine->cluster->has_progressed = true;
+    if (machine->warp->alive == 0) {
+        machine->spare_registers += machine->warp->register_count;
+    }
+    order_regroup(machine, machine->warp);
+    barriers_after_exit(machine);
 }
 
 SEMANTICS(control_trap)
@@ -128,7 +111,7 @@ SEMANTICS(control_leave_region)
 
 SEMANTICS(control_converge)
 {
-    wait_for(machine, SPLIT_CONVERGING, in->sources[0].index);
+    machine_wait(machine, SPLIT_CONVERGING, in->sources[0].index);
 }
 
 // The variant says whether it clears the barrier.
@@ -152,57 +135,43 @@ SEMANTICS(control_restore_region)
 
 SEMANTICS(control_warp_sync)
 {
-    wait_for(machine, SPLIT_AT_WARP_SYNC, named_lanes(machine, in));
+    order_warp_sync(machine);
+    machine_wait(machine, SPLIT_AT_WARP_SYNC, named_lanes(machine, in));
 }
 
-static bool same_source_line(const Program *program, const Instruction *left,
-                             const Instruction *right)
+// A NOP is what remains of a __syncwarp() where the compiler knows that the lanes are together.
+SEMANTICS(control_converged_sync)
 {
-    if (left->place < 0 || right->place < 0) {
-        return true;
-    }
-    const Place *places[] = {&program->places[left->place], &program->places[right->place]};
-    return places[0]->file == places[1]->file && places[0]->line == places[1]->line;
+    (void)in;
+    order_warp_sync(machine);
 }
 
-SEMANTICS(control_barrier)
+SEMANTICS(control_yield)
 {
-    Row number;
-    Row count;
-    semantics_read(machine, in, 0, number);
-    semantics_read(machine, in, 1, count);
-    const int lane = __builtin_ctz(machine->lanes);
-    Barrier *barrier = &machine->barriers[number[lane] % MACHINE_BARRIERS];
-    // One register may hold both, with the count above the number's four bits.
-    const bool is_packed =
-        in->sources[1].kind == OPERAND_REGISTER && in->sources[1].index == in->sources[0].index;
-    barrier->expected = (int)((is_packed ? count[lane] >> 4 : count[lane]) & 0xfff);
-    if (barrier->first == NULL) {
-        barrier->first = in;
-    }
-    // The hardware would let them through together, but neither barrier then does its job.
-    if (barrier->expected == 0 && in->source_count == 1 &&
-        !same_source_line(machine->grid->program, barrier->first, in)) {
-        AUTO_FREE char *other = program_describe_place(machine->grid->program, barrier->first);
-        machine_fail(machine, in, STATUS_WRONG,
-                     "a barrier can never complete: some threads wait here, and others at %s",
-                     other);
-    }
-    barrier->arrived += __builtin_popcount(machine->lanes);
-    barrier->true_count += __builtin_popcount(machine->lanes & semantics_condition(machine, in, 0));
-    machine->rescheduled = true;
-    if (in->opcode->variant == BARRIER_WAIT) {
-        wait_for(machine, SPLIT_AT_BARRIER, number[lane] % MACHINE_BARRIERS);
+    (void)in;
+    if (machine->warp->split_count > 1) {
+        machine->warp->has_yielded = machine->rescheduled = machine->ends_turn = true;
     }
 }
 
-SEMANTICS(control_barrier_result)
+// The variant says whether other blocks see the order too.
+SEMANTICS(control_fence)
 {
-    Row row;
-    EACH_LANE(lane) {
-        row[lane] = machine->warp->barrier_result;
+    order_fence(machine, in->opcode->variant != 0);
+}
+
+// setmaxnreg. Code that asks for more tries until it has them.
+SEMANTICS(control_set_registers)
+{
+    const int count = (int)machine_value(machine, &in->sources[0], 0);
+    const int more = count - machine->warp->register_count;
+    const bool is_granted = more <= machine->spare_registers;
+    if (is_granted) {
+        machine->spare_registers -= more;
+        machine->warp->register_count = count;
+        machine->cluster->has_progressed = true;
+    } else {
+        machine_poll(machine, in, 0);
     }
-    semantics_write(machine, in, 0, row);
-    semantics_write_predicate(machine, in->results[0],
-                              machine->warp->barrier_result != 0 ? ALL_LANES : 0);
+    semantics_write_predicate(machine, in->results[0], is_granted ? ALL_LANES : 0);
 }

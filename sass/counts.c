@@ -40,6 +40,17 @@ void counts_start_block(Machine *machine)
 {
     Counts *counts = machine->counts;
     memset(counts->l1_lines, 0, counts->l1_line_count * sizeof *counts->l1_lines);
+    machine->trace_limit = counts->trace_limit;
+    counts->trace_limit = 0;
+}
+
+void counts_bulk_copy(Machine *machine, const Instruction *instruction, uint64_t bytes)
+{
+    if (machine->counts != NULL) {
+        machine->counts
+            ->tallies[instruction - machine->grid->program->instructions][TALLY_L2_SECTORS] +=
+            (bytes + SECTOR_BYTES - 1) / SECTOR_BYTES;
+    }
 }
 
 void counts_trace(Machine *machine, uint32_t index)

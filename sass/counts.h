@@ -48,7 +48,7 @@ struct Counts {
     size_t l1_line_count;
     Access async_source;
 
-    WarpTrace traces[LANES]; // of the present block's first `trace_limit` instructions
+    WarpTrace traces[LANES]; // of the next block's first `trace_limit` instructions
     uint64_t trace_limit;
     Step *step; // the present instruction's
     Step untraced;
@@ -60,6 +60,8 @@ void counts_free(Counts **counts);
 
 void counts_start_block(Machine *machine);
 void counts_access(Machine *machine, const Instruction *instruction, const Access *access);
+// Of TMA, which goes past L1.
+void counts_bulk_copy(Machine *machine, const Instruction *instruction, uint64_t bytes);
 void counts_trace(Machine *machine, uint32_t index);
 
 static inline void counts_instruction(Machine *machine, uint32_t index)
@@ -69,7 +71,7 @@ static inline void counts_instruction(Machine *machine, uint32_t index)
     counts->tallies[index][TALLY_LANES] +=
         machine->lanes == ALL_LANES ? LANES : (uint64_t)__builtin_popcount(machine->lanes);
     counts->step = &counts->untraced;
-    if (machine->clock <= counts->trace_limit) {
+    if (machine->clock <= machine->trace_limit) {
         counts_trace(machine, index);
     }
 }

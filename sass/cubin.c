@@ -105,7 +105,11 @@ static uint64_t address_of(const CubinFile *file, const Elf64_Sym *symbol)
 {
     const uint64_t start =
         symbol->st_shndx < file->section_count ? file->sections[symbol->st_shndx].address : 0;
-    return start != 0 ? start + symbol->st_value : 0;
+    const char *name = string_at(file, file->symbols->header.sh_link, symbol->st_name);
+    return start != 0                         ? start + symbol->st_value
+           : text_equal(name, "vprintf")      ? DRIVER_PRINTF
+           : text_equal(name, "__assertfail") ? DRIVER_ASSERT
+                                              : 0;
 }
 
 // The number of a section's constant bank, or -1. `owner` is "" for the banks of the whole cubin.

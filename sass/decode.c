@@ -4,7 +4,8 @@
 //   s, S  a value                        c, C  a predicate input, false if left out
 //   a     an address                     l, L  a label
 //   x     a special register             b     a convergence barrier
-//   w     a scoreboard                   f     the predicate file
+//   g     a wgmma's descriptors          I     a hint, which is dropped
+//   w, W  a scoreboard                   f     the predicate file
 //   z     RZ                             T, F  PT and !PT, which would have a meaning otherwise
 //   p     two numbers, the high and the low half of one value         h     that, or a value
 #include "sass/decode.h"
@@ -99,6 +100,7 @@ static bool fits(char letter, const Operand *operand)
             ['d'] = OPERAND_REGISTER,    ['r'] = OPERAND_PREDICATE,  ['c'] = OPERAND_PREDICATE,
             ['a'] = OPERAND_ADDRESS,     ['l'] = OPERAND_LABEL,      ['x'] = OPERAND_SPECIAL,
             ['b'] = OPERAND_CONVERGENCE, ['w'] = OPERAND_SCOREBOARD, ['f'] = OPERAND_PREDICATE_FILE,
+            ['g'] = OPERAND_DESCRIPTORS, ['i'] = OPERAND_HINT,
         };
         return operand->kind == KINDS[tolower(letter)];
     }
@@ -139,7 +141,7 @@ static bool read_operands(const char *form, const Operand *operands, size_t coun
             instruction->results[results++] = (uint8_t)next->index;
         } else if (letter == 'c') {
             instruction->conditions[conditions++] = *next;
-        } else if (strchr("TFz", *form) == NULL) {
+        } else if (strchr("TFzI", *form) == NULL) {
             instruction->sources[instruction->source_count++] = *next;
         }
         next++;
@@ -162,6 +164,19 @@ static bool reads_its_parts(const Opcode *opcode, const Operand *operands, size_
     return is_reader || !names_a_part;
 }
 
+// The shape of a wgmma, as in ".64x128x16". Its depth follows from its type.
+static bool read_shape(const char **at, Instruction *instruction)
+{
+    char *end = NULL;
+    const long columns = text_starts_with(*at, ".64x") ? strtol(*at + 4, &end, 10) : 0;
+    if (columns < 8 || columns > 256 || columns % 8 != 0) {
+        return false;
+    }
+    instruction->columns = (uint16_t)columns;
+    *at = end + strcspn(end, ".");
+    return true;
+}
+
 static bool match(const Opcode *opcode, const char *mnemonic, const Operand *operands, size_t count,
                   Instruction *instruction)
 {
@@ -171,7 +186,9 @@ static bool match(const Opcode *opcode, const char *mnemonic, const Operand *ope
         return false;
     }
     Instruction decoded = *instruction;
-    if (!read_modifiers(opcode, mnemonic + length, &decoded.modifiers) ||
+    const char *modifiers = mnemonic + length;
+    if ((opcode->role == ROLE_WGMMA && !read_shape(&modifiers, &decoded)) ||
+        !read_modifiers(opcode, modifiers, &decoded.modifiers) ||
         !read_operands(opcode->form, operands, count, &decoded) ||
         !reads_its_parts(opcode, operands, count)) {
         return false;
@@ -205,6 +222,9 @@ void decode_instruction(Instruction *instruction, const json_t *labels)
         return;
     }
     const char *mnemonic = strsep(&rest, " ");
+    if (rest != NULL) {
+        rest[strcspn(rest, "{")] = '\0'; // a list of scoreboards to wait for
+    }
     Operand operands[MAX_OPERANDS];
     size_t count = 0;
     while (rest != NULL) {
@@ -218,7 +238,8 @@ void decode_instruction(Instruction *instruction, const json_t *labels)
     // UIADD3 is IADD3 on the uniform registers, and so for all that start with U.
     const bool has_prefix = mnemonic[0] == 'U';
     for (size_t i = 0; i < OPCODE_COUNT; i++) {
-        if (match(&OPCODES[i], mnemonic + has_prefix, operands, count, instruction)) {
+        if (match(&OPCODES[i], mnemonic + (has_prefix && OPCODES[i].name[0] != 'U'), operands,
+                  count, instruction)) {
             instruction->is_uniform = has_prefix || OPCODES[i].pipe == PIPE_UNIFORM;
             return;
         }

@@ -1,64 +1,53 @@
-#include "sass/hazards.h"
+// Races in shared memory: two accesses to one cell, of which one writes and neither happens before
+// the other.
+#include "sass/observer.h"
 
 #include "core/text.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-// Reading what nothing wrote is harmless until the value is used, and compilers do it. Such a read
-// gives a NaN that names its instruction, and arithmetic hands that on to the store that it spoils.
-#define UNWRITTEN_MARK 0x7fe00000U
-#define UNWRITTEN_INDEX_MASK 0x001fffffU
 
 // A float atomicAdd on shared memory is a plain load, with a compare-and-swap this close after it.
 enum {
     SWAP_DISTANCE = 8
 };
 
+// One access, as all its lanes have it.
 typedef struct {
-    uint64_t clock; // 0 if there has been none
-    uint32_t instruction;
-    uint16_t thread;
-    uint8_t kind; // AccessKind
-} Touch;
-
-typedef struct {
-    Touch write;
-    Touch reads[2]; // the latest, and the latest of another warp
-    uint64_t group; // of the cp.async that wrote it
-} Cell;
-
-typedef struct {
-    uint64_t committed;
-    uint64_t *awaited_at; // the clock, for each group that has been waited for
-    uint64_t awaited;
-} Groups;
-
-struct Hazards {
+    Machine *machine;
+    const Instruction *instruction;
+    const Transfer *transfer;
+    const WarpOrder *own;
+    uint32_t running_lanes;
     Cell *cells;
-    size_t cell_count;
-    int cell_bytes;     // of the program's narrowest access
-    bool *is_swap_load; // for each instruction
-    uint64_t barrier_at;
-    Groups groups[LANES];
-    const Instruction *spoiled_store;
-    uint32_t unwritten_read;
-};
+    Touch touch;
+    bool sees_signal;
+} Visit;
 
-Hazards *hazards_new(const Machine *machine)
+int hazards_narrowest_store(const Program *program, Space space, int most)
 {
+    for (const Instruction *in = program->instructions; in < program->instructions + program->count;
+         in++) {
+        void (*execute)(Machine *, const Instruction *) = in->opcode ? in->opcode->execute : NULL;
+        const bool stores = execute == memory_store || execute == atomic_update ||
+                            execute == atomic_update_if_global;
+        const bool reaches =
+            stores ? in->opcode->variant == (int)space || in->opcode->variant == SPACE_GENERIC
+                   : space == SPACE_SHARED &&
+                         (execute == memory_async_copy || execute == mbarrier_initialize ||
+                          execute == bulk_copy_registers);
+        most = reaches && program_access_bytes(in) < most ? program_access_bytes(in) : most;
+    }
+    return most;
+}
+
+Hazards *hazards_new(const Cluster *cluster, GlobalHazards *global)
+{
+    const Machine *machine = cluster->blocks[0];
     const Program *program = machine->grid->program;
     Hazards *hazards = memory_zeroed(1, sizeof *hazards);
-    hazards->cell_bytes = 4;
+    hazards->global = global;
     hazards->is_swap_load = memory_zeroed(program->count, sizeof(bool));
+    hazards->has_warned = memory_zeroed(program->count, sizeof(bool));
     for (size_t i = 0; i < program->count; i++) {
         const Instruction *instruction = &program->instructions[i];
-        if (instruction->opcode == NULL || instruction->opcode->pipe != PIPE_MEMORY) {
-            continue;
-        }
-        if (program_access_bytes(instruction) < hazards->cell_bytes) {
-            hazards->cell_bytes = program_access_bytes(instruction);
-        }
         for (size_t back = 1;
              program_compares_and_swaps(instruction) && back <= SWAP_DISTANCE && back <= i;
              back++) {
@@ -66,207 +55,262 @@ Hazards *hazards_new(const Machine *machine)
                 instruction[-(ptrdiff_t)back].sources[0].index == instruction->sources[0].index;
         }
     }
-    hazards->cell_count = machine->shared_end / (size_t)hazards->cell_bytes;
-    hazards->cells = memory_zeroed(hazards->cell_count, sizeof(Cell));
+    hazards->cell_shift =
+        __builtin_ctz((unsigned)hazards_narrowest_store(program, SPACE_SHARED, 16));
+    hazards->cell_count = (machine->shared_end >> hazards->cell_shift) + 1;
+    hazards->cells = memory_zeroed(hazards->cell_count * (size_t)cluster->size, sizeof(Cell));
+    order_open(&hazards->order, cluster);
+    unwritten_open(&hazards->unwritten, program);
     return hazards;
 }
 
 void hazards_free(Hazards **hazards)
 {
     if (*hazards != NULL) {
-        EACH_LANE(warp) {
-            free((*hazards)->groups[warp].awaited_at);
-        }
+        order_close(&(*hazards)->order);
         free((*hazards)->cells);
         free((*hazards)->is_swap_load);
+        free((*hazards)->has_warned);
         free(*hazards);
         *hazards = NULL;
     }
 }
 
-void hazards_start_block(Machine *machine)
+void hazards_start(Cluster *cluster)
 {
-    Hazards *hazards = machine->hazards;
-    memset(hazards->cells, 0, hazards->cell_count * sizeof(Cell));
-    hazards->barrier_at = 0;
-    hazards->spoiled_store = NULL;
-    EACH_LANE(warp) {
-        hazards->groups[warp].committed = hazards->groups[warp].awaited = 0;
-    }
+    Hazards *hazards = cluster->blocks[0]->hazards;
+    memset(hazards->cells, 0, hazards->cell_count * (size_t)cluster->size * sizeof(Cell));
+    hazards->view = (GlobalView){0};
+    order_start(&hazards->order, cluster);
+    unwritten_start(&hazards->unwritten, cluster);
 }
 
 // Only now, since a write that comes too late is better reported as the race that it is.
-void hazards_end_block(Machine *machine)
+void hazards_end(Cluster *cluster)
 {
-    const Hazards *hazards = machine->hazards;
+    unwritten_report(&cluster->blocks[0]->hazards->unwritten, cluster->blocks[0]);
+}
+
+const char *hazards_verb(Touch touch)
+{
+    static const char *const VERBS[16] = {
+        [ACCESS_LOAD] = "reads",       [ACCESS_STORE] = "writes",
+        [ACCESS_ATOMIC] = "updates",   [ACCESS_ASYNC] = "copies to",
+        [ACCESS_BULK_READ] = "reads",  [ACCESS_BULK_WRITE] = "copies to",
+        [ACCESS_WGMMA_READ] = "reads", [TOUCH_SIGNAL] = "writes",
+        [TOUCH_REDUNDANT] = "writes"};
+    return VERBS[touch.kind];
+}
+
+static const char *what_is_missing(const Visit *visit, Touch earlier)
+{
+    if (earlier.kind == ACCESS_BULK_WRITE) {
+        return "with no wait for the mbarrier's phase that counts those bytes";
+    }
+    if (earlier.kind < ACCESS_ASYNC || earlier.kind >= TOUCH_SIGNAL) {
+        return "with no barrier between them";
+    }
+    const Machine *machine = visit->machine;
+    bool was_awaited = false;
+    for (int i = 0; i < machine->cluster->size * machine->warp_count; i++) {
+        was_awaited |= earlier.tick <= machine->hazards->order.warps[i].clock[earlier.agent];
+    }
+    return was_awaited                         ? "with no barrier between them"
+           : earlier.kind == ACCESS_WGMMA_READ ? "with no wait for that wgmma"
+                                               : "with no wait for that copy";
+}
+
+static void fail_race(const Visit *visit, Touch earlier, uint32_t address)
+{
+    Machine *machine = visit->machine;
     const Program *program = machine->grid->program;
-    if (hazards->spoiled_store != NULL) {
-        AUTO_FREE char *store = program_describe_place(program, hazards->spoiled_store);
-        machine_fail(
-            machine, &program->instructions[hazards->unwritten_read], STATUS_WRONG,
-            "it reads shared memory that nothing wrote, and the value reaches the store at %s",
-            store);
-    }
-}
-
-void hazards_barrier(Machine *machine)
-{
-    machine->hazards->barrier_at = machine->clock;
-}
-
-void hazards_commit(Machine *machine)
-{
-    machine->hazards->groups[machine_warp_index(machine)].committed++;
-}
-
-void hazards_wait(Machine *machine, uint64_t pending_groups)
-{
-    Groups *groups = &machine->hazards->groups[machine_warp_index(machine)];
-    while (groups->committed - groups->awaited > pending_groups) {
-        groups->awaited_at =
-            memory_grow(groups->awaited_at, groups->awaited, sizeof *groups->awaited_at);
-        groups->awaited_at[groups->awaited++] = machine->clock;
-    }
-}
-
-static bool is_ordered(const Machine *machine, const Touch *earlier)
-{
-    if (earlier->clock <= machine->hazards->barrier_at) {
-        return true;
-    }
-    return earlier->thread / LANES == machine_warp_index(machine) &&
-           ((machine->warp->splits[0].lanes >> earlier->thread % LANES & 1) != 0 ||
-            earlier->clock <= machine->warp->regrouped_at);
-}
-
-static void fail_race(Machine *machine, const Touch *now, const Touch *earlier, uint32_t address,
-                      const char *remedy)
-{
-    static const char *const VERBS[] = {[ACCESS_LOAD] = "reads",
-                                        [ACCESS_STORE] = "writes",
-                                        [ACCESS_ATOMIC] = "updates",
-                                        [ACCESS_ASYNC] = "copies to"};
-    const Program *program = machine->grid->program;
-    AUTO_FREE char *thread = machine_describe_thread(machine, now->thread);
-    AUTO_FREE char *other = machine_describe_thread(machine, earlier->thread);
+    AUTO_FREE char *one = order_describe(machine, visit->touch);
+    AUTO_FREE char *other = order_describe(machine, earlier);
     AUTO_FREE char *place =
-        program_describe_place(program, &program->instructions[earlier->instruction]);
-    machine_fail(machine, &program->instructions[now->instruction], STATUS_WRONG,
-                 "race in shared memory: %s %s byte %u, which %.*s %s at %s, %s", thread,
-                 VERBS[now->kind], address - machine->shared_start,
-                 (int)(strstr(other, " of") - other), other, VERBS[earlier->kind], place, remedy);
+        program_describe_place(program, &program->instructions[earlier.instruction]);
+    char *block = strstr(other, " of block");
+    if (block != NULL && text_ends_with(one, block)) {
+        *block = '\0';
+    }
+    machine_fail(machine, visit->instruction, STATUS_WRONG,
+                 "race in shared memory: %s %s byte %u, which %s %s at %s, %s", one,
+                 hazards_verb(visit->touch), address - machine->shared_start, other,
+                 hazards_verb(earlier), place, what_is_missing(visit, earlier));
 }
 
-// The bytes that a lane of a store is about to put at an offset into its access.
-static bool stores_same_value(const Machine *machine, const Touch *now, const Touch *earlier,
-                              uint32_t address, uint32_t offset)
+static void warn_of_lockstep(const Visit *visit, Touch earlier)
 {
-    const Instruction *instruction = &machine->grid->program->instructions[now->instruction];
-    if (now->kind != ACCESS_STORE || earlier->kind != ACCESS_STORE) {
+    const Machine *machine = visit->machine;
+    const Program *program = machine->grid->program;
+    const Instruction *other = &program->instructions[earlier.instruction];
+    bool *has_warned = &machine->hazards->has_warned[visit->touch.instruction];
+    // The instructions that take the whole warp synchronize it themselves.
+    if (*has_warned || visit->transfer->access.is_matrix || HAS(other, M88) || HAS(other, MT88) ||
+        visit->touch.kind > ACCESS_STORE || earlier.kind > ACCESS_STORE) {
+        return;
+    }
+    *has_warned = true;
+    AUTO_FREE char *place = program_describe_place(program, other);
+    machine_warn(machine, visit->instruction,
+                 "a thread %s shared memory that another of its warp %s at %s. That is right only "
+                 "while the warp runs in lockstep, which CUDA does not promise: put __syncwarp() "
+                 "between them",
+                 hazards_verb(visit->touch), hazards_verb(earlier), place);
+}
+
+// For an access that no barrier has put in order.
+static bool races(const Visit *visit, Touch earlier)
+{
+    const Touch now = visit->touch;
+    if (!order_is_before(visit->own, visit->running_lanes, earlier)) {
+        const bool is_one_copy = earlier.agent == now.agent && earlier.tick == now.tick &&
+                                 earlier.instruction == now.instruction && now.kind == ACCESS_ASYNC;
+        const bool is_atomic = now.kind == ACCESS_ATOMIC || now.kind == TOUCH_SIGNAL;
+        return !is_one_copy && earlier.kind < TOUCH_SIGNAL &&
+               !(is_atomic && earlier.kind == ACCESS_ATOMIC);
+    }
+    if (earlier.lane != now.lane && earlier.tick > visit->own->synced) {
+        warn_of_lockstep(visit, earlier);
+    }
+    return false;
+}
+
+static inline bool is_over(const Visit *visit, Touch earlier)
+{
+    return earlier.tick <= visit->own->clock[earlier.agent];
+}
+
+static inline void read_cell(Visit *visit, Cell *cell, uint32_t address, int bytes)
+{
+    if (cell->write.tick == 0) {
+        unwritten_mark(visit->transfer->owner->shared, address, bytes,
+                       visit->instruction - visit->machine->grid->program->instructions);
+    } else if (!is_over(visit, cell->write)) {
+        visit->sees_signal |= cell->write.kind == TOUCH_SIGNAL;
+        if (races(visit, cell->write)) {
+            fail_race(visit, cell->write, address);
+        }
+    }
+    if (cell->reads[0].agent != visit->touch.agent) {
+        cell->reads[1] = cell->reads[0];
+    }
+    cell->reads[0] = visit->touch;
+}
+
+// Another lane of the present store, which has not taken effect.
+static bool is_in_same_store(const Visit *visit, Touch earlier)
+{
+    const Access *access = &visit->transfer->access;
+    const Touch now = visit->touch;
+    return earlier.instruction == now.instruction && earlier.agent == now.agent &&
+           earlier.tick == now.tick && earlier.lane < now.lane &&
+           (access->lanes >> earlier.lane & 1) != 0 &&
+           access->addresses[earlier.lane] == access->addresses[now.lane];
+}
+
+static bool stores_same_value(const Visit *visit, Touch earlier, uint32_t offset)
+{
+    if (visit->instruction->opcode->execute != memory_store ||
+        (earlier.kind != ACCESS_STORE && earlier.kind != TOUCH_REDUNDANT)) {
         return false;
     }
-    const uint32_t *values = machine->warp->registers[instruction->sources[1].index + offset / 4];
-    const void *present = earlier->clock == now->clock
-                              ? (const void *)&values[earlier->thread % LANES]
-                              : machine->shared + address - offset % 4;
-    const int bytes = program_access_bytes(instruction);
-    return memcmp(present, &values[now->thread % LANES], (size_t)(bytes < 4 ? bytes : 4)) == 0;
+    Row *registers = &visit->machine->warp->registers[visit->instruction->sources[1].index];
+    uint32_t own[4];
+    uint32_t other[4];
+    for (int word = 0; word < 4; word++) {
+        own[word] = registers[word][visit->touch.lane];
+        other[word] = registers[word][earlier.lane];
+    }
+    const uint8_t *present = is_in_same_store(visit, earlier)
+                                 ? (const uint8_t *)other
+                                 : visit->transfer->hosts[visit->touch.lane];
+    return memcmp(present + offset, (const uint8_t *)own + offset,
+                  (size_t)1 << visit->machine->hazards->cell_shift) == 0;
 }
 
-static void check_against_write(Machine *machine, Cell *cell, const Touch *now, uint32_t address,
-                                uint32_t offset)
+static void write_cell(Visit *visit, Cell *cell, uint32_t address, uint32_t offset)
 {
     Touch write = cell->write;
-    if (write.kind == ACCESS_ASYNC && write.clock != now->clock) {
-        // A copy counts as made when its thread has waited for it.
-        const Groups *groups = &machine->hazards->groups[write.thread / LANES];
-        if (cell->group >= groups->awaited) {
-            fail_race(machine, now, &write, address, "with no wait for that copy");
+    if (write.tick == 0 && visit->transfer->access.kind == ACCESS_ATOMIC) {
+        read_cell(visit, cell, address, visit->transfer->access.bytes);
+    }
+    if (!is_over(visit, write)) {
+        if (stores_same_value(visit, write, offset) &&
+            (write.agent != visit->touch.agent || write.lane != visit->touch.lane)) {
+            cell->write = visit->touch;
+            cell->write.kind = TOUCH_REDUNDANT;
             return;
         }
-        write.clock = groups->awaited_at[cell->group];
-    }
-    const bool in_one_store = write.clock == now->clock && now->kind == ACCESS_STORE;
-    if ((in_one_store || !is_ordered(machine, &write)) &&
-        !(write.kind == ACCESS_ATOMIC && now->kind == ACCESS_ATOMIC) &&
-        !stores_same_value(machine, now, &write, address, offset)) {
-        fail_race(machine, now, &write, address, "with no barrier between them");
-    }
-}
-
-static void touch_cell(Machine *machine, const Touch *now, bool writes, uint32_t address,
-                       uint32_t offset)
-{
-    Hazards *hazards = machine->hazards;
-    Cell *cell = &hazards->cells[address >> __builtin_ctz((unsigned)hazards->cell_bytes)];
-    if (cell->write.clock > hazards->barrier_at || cell->write.kind == ACCESS_ASYNC) {
-        check_against_write(machine, cell, now, address, offset);
-    } else if (cell->write.clock == 0 && now->kind != ACCESS_STORE && now->kind != ACCESS_ASYNC) {
-        const uint32_t mark = UNWRITTEN_MARK | now->instruction;
-        memcpy(machine->shared + address, (const uint8_t *)&mark + address % 4,
-               (size_t)hazards->cell_bytes);
-    }
-    if (!writes) {
-        if (cell->reads[0].thread / LANES != now->thread / LANES) {
-            cell->reads[1] = cell->reads[0];
-        }
-        cell->reads[0] = *now;
-        return;
-    }
-    for (int i = 0; i < 2; i++) {
-        if (!is_ordered(machine, &cell->reads[i]) &&
-            !(cell->reads[i].kind == ACCESS_ATOMIC && now->kind == ACCESS_ATOMIC)) {
-            fail_race(machine, now, &cell->reads[i], address, "with no barrier between them");
+        visit->sees_signal |=
+            write.kind == TOUCH_SIGNAL && visit->transfer->access.kind == ACCESS_ATOMIC;
+        write.kind = write.kind == TOUCH_REDUNDANT ? ACCESS_STORE : write.kind;
+        if ((visit->touch.kind == ACCESS_STORE && is_in_same_store(visit, write)) ||
+            races(visit, write)) {
+            fail_race(visit, write, address);
         }
     }
-    cell->write = *now;
-    cell->group = hazards->groups[now->thread / LANES].committed;
-}
-
-static void look_for_unwritten_values(Machine *machine, const Instruction *instruction,
-                                      const Access *access)
-{
-    Hazards *hazards = machine->hazards;
-    for (int word = 0; word < access->bytes / 4 && hazards->spoiled_store == NULL; word++) {
-        EACH_LANE_OF(lane, access->lanes) {
-            const uint32_t value =
-                machine->warp->registers[instruction->sources[1].index + word][lane];
-            if ((value & UNWRITTEN_MARK) == UNWRITTEN_MARK &&
-                (value & UNWRITTEN_INDEX_MASK) < machine->grid->program->count) {
-                hazards->spoiled_store = instruction;
-                hazards->unwritten_read = value & UNWRITTEN_INDEX_MASK;
-            }
+    for (int i = 0; i < 2 && visit->touch.kind != TOUCH_SIGNAL; i++) {
+        if (!is_over(visit, cell->reads[i]) && races(visit, cell->reads[i])) {
+            fail_race(visit, cell->reads[i], address);
         }
     }
+    // Others' atomics must come after the store too, and they look among the reads.
+    if (visit->touch.kind == ACCESS_ATOMIC && write.kind == ACCESS_STORE) {
+        cell->reads[0] = write;
+    }
+    cell->write = visit->touch;
 }
 
-void hazards_access(Machine *machine, const Instruction *instruction, const Access *access)
+static void visit_shared(Machine *machine, const Instruction *instruction, const Transfer *transfer)
 {
     const Hazards *hazards = machine->hazards;
-    const uint32_t index = (uint32_t)(instruction - machine->grid->program->instructions);
-    if (access->space == SPACE_GLOBAL &&
-        (access->kind == ACCESS_STORE || access->kind == ACCESS_ATOMIC)) {
-        look_for_unwritten_values(machine, instruction, access);
+    const Access *access = &transfer->access;
+    Visit visit = {machine,
+                   instruction,
+                   transfer,
+                   order_of_warp(machine, machine->warp),
+                   machine->warp->splits[0].lanes,
+                   hazards->cells + (size_t)transfer->owner->rank * hazards->cell_count,
+                   order_touch(machine, instruction, access, transfer->owner, transfer->mbarrier),
+                   false};
+    const bool reads = access->kind == ACCESS_LOAD || access->kind == ACCESS_BULK_READ ||
+                       access->kind == ACCESS_WGMMA_READ;
+    if (order_signal(machine, instruction, access)) {
+        visit.touch.kind = TOUCH_SIGNAL;
+    } else if (access->kind == ACCESS_LOAD && hazards->is_swap_load[visit.touch.instruction]) {
+        visit.touch.kind = ACCESS_ATOMIC;
     }
-    if (access->space != SPACE_SHARED) {
-        return;
-    }
-    const bool writes = access->kind != ACCESS_LOAD;
-    const AccessKind kind = !writes && hazards->is_swap_load[index] ? ACCESS_ATOMIC : access->kind;
+    const int shift = hazards->cell_shift;
+    const int step = access->bytes < 1 << shift ? access->bytes : 1 << shift;
     uint64_t previous[2] = {UINT64_MAX, UINT64_MAX};
     EACH_LANE_OF(lane, access->lanes) {
         // Lanes that read one address together are one reader.
-        const uint64_t address = access->addresses[lane];
-        if (!writes && (address == previous[0] || address == previous[1])) {
+        const uint32_t address = (uint32_t)access->addresses[lane];
+        if (reads && (address == previous[0] || address == previous[1])) {
             continue;
         }
         previous[lane % 2] = address;
-        const Touch now = {machine->clock, index,
-                           (uint16_t)((uint32_t)machine_warp_index(machine) * LANES + lane),
-                           (uint8_t)kind};
-        for (uint32_t offset = 0; offset < (uint32_t)access->bytes;
-             offset += (uint32_t)hazards->cell_bytes) {
-            touch_cell(machine, &now, writes, (uint32_t)address + offset, offset);
+        visit.touch.lane = lane % LANES;
+        Cell *cell = &visit.cells[address >> shift];
+        for (uint32_t offset = 0; offset < (uint32_t)access->bytes; offset += (uint32_t)step) {
+            if (reads) {
+                read_cell(&visit, cell++, address + offset, step);
+            } else {
+                write_cell(&visit, cell++, address + offset, offset);
+            }
         }
+    }
+    if (visit.sees_signal) {
+        order_acquire(machine, machine->warp, order_of_signals(machine));
+    }
+}
+
+void hazards_access(Machine *machine, const Instruction *instruction, const Transfer *transfer)
+{
+    if (transfer->access.space == SPACE_SHARED) {
+        visit_shared(machine, instruction, transfer);
+    } else if (transfer->access.space == SPACE_GLOBAL) {
+        unwritten_look_at_store(&machine->hazards->unwritten, machine, instruction, transfer);
+        global_hazards_access(machine, instruction, transfer);
     }
 }

@@ -1,19 +1,21 @@
-// The scheduler: warps take short turns, and waiting lanes go on when all that they wait for is
+// One block: its warps take short turns, and waiting lanes go on when all that they wait for is
 // there.
 #include "sass/machine.h"
 
 #include "core/text.h"
 #include "sass/counts.h"
-#include "sass/hazards.h"
+#include "sass/order.h"
 #include "sass/semantics.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 // Short enough that warps stay close together, as they do on an SM, and share what L1 holds.
 enum {
     TURN_INSTRUCTIONS = 256,
-    RESERVED_SHARED_BYTES = 1024
+    TURNS_OF_A_SPLIT = 64,
+    MOST_WARNINGS = 16
 };
 
 Machine *machine_new(const Grid *grid)
@@ -23,15 +25,9 @@ Machine *machine_new(const Grid *grid)
     machine->warp_count = (int)((launch_threads(&grid->launch) + LANES - 1) / LANES);
     const size_t size = (size_t)machine->warp_count * sizeof(Warp);
     machine->warps = memset(memory_require(aligned_alloc(_Alignof(Warp), size)), 0, size);
-    // From sm_90 on, the system's part of shared memory lies before the kernel's.
-    machine->shared_start = grid->sm >= 90 ? RESERVED_SHARED_BYTES : 0;
-    uint32_t end = (uint32_t)grid->kernel->shared_bytes;
-    end = end > machine->shared_start ? end : machine->shared_start;
-    if (grid->launch.dynamic_shared_bytes > 0) {
-        end = (end + 15) / 16 * 16 + (uint32_t)grid->launch.dynamic_shared_bytes;
-    }
-    machine->shared_end = end;
-    machine->shared = memory_zeroed(end, 1);
+    machine->shared_start = grid_shared_start(grid);
+    machine->shared_end = grid_shared_end(grid);
+    machine->shared = memory_zeroed(machine->shared_end, 1);
     return machine;
 }
 
@@ -62,25 +58,82 @@ void machine_fail(Machine *machine, const Instruction *instruction, Status statu
     machine->rescheduled = true;
 }
 
-char *machine_describe_thread(const Machine *machine, int thread)
+void machine_warn(const Machine *machine, const Instruction *instruction, const char *format, ...)
 {
-    const Launch *launch = &machine->grid->launch;
-    char *text = NULL;
-    for (int of_grid = 0; of_grid < 2; of_grid++) {
-        const int64_t *extents = of_grid ? launch->grid : launch->block;
-        const int axes = extents[2] > 1 ? 3 : extents[1] > 1 ? 2 : 1;
-        text_append(&text, "%s%s", of_grid ? " of block " : "thread ", axes > 1 ? "(" : "");
-        for (int axis = 0; axis < axes; axis++) {
-            text_append(&text, "%s%" PRId64, axis > 0 ? ", " : "",
-                        machine_coordinate(of_grid ? machine->block : thread, extents, axis));
-        }
-        text_append(&text, "%s", axes > 1 ? ")" : "");
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    json_t *warnings = machine->grid->warnings;
+    if (warnings == NULL) {
+        return;
     }
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *message = text_vformat(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *place = program_describe_place(machine->grid->program, instruction);
+    pthread_mutex_lock(&lock);
+    if (json_object_get(warnings, place) == NULL && json_object_size(warnings) < MOST_WARNINGS) {
+        json_object_set_new(warnings, place, json_sprintf("%s: %s", place, message));
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static char *describe_index(const char *noun, int64_t index, const int64_t extents[3])
+{
+    const int axes = extents[2] > 1 ? 3 : extents[1] > 1 ? 2 : 1;
+    char *text = text_format("%s %s", noun, axes > 1 ? "(" : "");
+    for (int axis = 0; axis < axes; axis++) {
+        text_append(&text, "%s%" PRId64, axis > 0 ? ", " : "",
+                    machine_coordinate(index, extents, axis));
+    }
+    text_append(&text, "%s", axes > 1 ? ")" : "");
     return text;
 }
 
-// Lets the splits go on that wait in this way for this thing. Those at one instruction become one.
-static void release(Machine *machine, Warp *warp, SplitState state, uint32_t awaited)
+char *machine_describe_block(const Machine *machine)
+{
+    return describe_index("block", machine->block, machine->grid->launch.grid);
+}
+
+char *machine_describe_thread(const Machine *machine, int thread)
+{
+    char *text = describe_index("thread", thread, machine->grid->launch.block);
+    AUTO_FREE char *block = machine_describe_block(machine);
+    text_append(&text, " of %s", block);
+    return text;
+}
+
+Split *machine_part_lanes(Machine *machine, uint32_t lanes)
+{
+    Warp *warp = machine->warp;
+    Split *running = &warp->splits[0];
+    machine->rescheduled = true;
+    if (lanes == running->lanes) {
+        return running;
+    }
+    Split *parted = &warp->splits[warp->split_count++];
+    *parted = (Split){.lanes = lanes, .next = running->next};
+    running->lanes &= ~lanes;
+    order_regroup(machine, warp);
+    return parted;
+}
+
+void machine_wait(Machine *machine, SplitState state, uint32_t awaited)
+{
+    Split *split = machine_part_lanes(machine, machine->lanes);
+    split->state = state;
+    split->awaited = awaited;
+}
+
+void machine_poll(Machine *machine, const Instruction *instruction, uint64_t polled)
+{
+    machine->cluster->polls++;
+    machine->warp->polls_at = instruction;
+    machine->warp->polled = polled;
+    machine->warp->has_yielded = machine->rescheduled = machine->ends_turn = true;
+}
+
+// Those at one instruction become one.
+bool machine_release(Machine *machine, Warp *warp, SplitState state, uint32_t awaited)
 {
     Split *released[LANES];
     int count = 0;
@@ -97,7 +150,10 @@ static void release(Machine *machine, Warp *warp, SplitState state, uint32_t awa
         }
         released[count++] = split;
     }
-    warp->regrouped_at = count > 1 ? machine->clock : warp->regrouped_at;
+    if (count > 1) {
+        order_regroup(machine, warp);
+    }
+    return count > 0;
 }
 
 static void settle_warp(Machine *machine, Warp *warp)
@@ -116,7 +172,7 @@ static void settle_warp(Machine *machine, Warp *warp)
                            : ALL_LANES;
         }
         if (missing == 0) {
-            release(machine, warp, split.state, split.awaited);
+            machine_release(machine, warp, split.state, split.awaited);
         }
     }
 }
@@ -141,35 +197,6 @@ static bool choose_split(Warp *warp, bool rotate)
         rotate = false;
     }
     return false;
-}
-
-// Threads that have exited count as arrived.
-static bool settle_barriers(Machine *machine)
-{
-    int alive = 0;
-    for (int i = 0; i < machine->warp_count; i++) {
-        alive += __builtin_popcount(machine->warps[i].alive);
-    }
-    bool any = false;
-    for (uint32_t number = 0; number < MACHINE_BARRIERS; number++) {
-        Barrier *barrier = &machine->barriers[number];
-        if (barrier->first == NULL ||
-            barrier->arrived < (barrier->expected > 0 ? barrier->expected : alive)) {
-            continue;
-        }
-        const int result = HAS(barrier->first, AND) ? barrier->true_count == barrier->arrived
-                                                    : barrier->true_count;
-        for (Warp *warp = machine->warps; warp < machine->warps + machine->warp_count; warp++) {
-            warp->barrier_result = (uint32_t)result;
-            release(machine, warp, SPLIT_AT_BARRIER, number);
-        }
-        *barrier = (Barrier){0};
-        if (machine->hazards != NULL) {
-            hazards_barrier(machine);
-        }
-        any = true;
-    }
-    return any;
 }
 
 // Runs the warp's first split until something changes, for at most `most` instructions.
@@ -204,65 +231,50 @@ static void run_split(Machine *machine, uint64_t most)
     }
 }
 
-static const Instruction *last_executed(const Machine *machine, const Split *split)
+const Instruction *machine_last_executed(const Machine *machine, const Split *split)
 {
     const Program *program = machine->grid->program;
     return &program->instructions[split->next - 1 < program->count ? split->next - 1 : 0];
 }
 
-// The barrier is the likelier culprit, if any split waits at one.
-static void fail_deadlock(Machine *machine)
-{
-    const Split *stuck = NULL;
-    for (const Warp *warp = machine->warps; warp < machine->warps + machine->warp_count; warp++) {
-        for (const Split *split = warp->splits; split < warp->splits + warp->split_count; split++) {
-            stuck = stuck == NULL || split->state > stuck->state ? split : stuck;
-        }
-    }
-    if (stuck != NULL) {
-        machine_fail(machine, last_executed(machine, stuck), STATUS_WRONG,
-                     "a barrier can never complete: threads wait here for others that never come");
-    }
-}
-
-static void start_block(Machine *machine, int64_t block)
+void machine_start(Machine *machine, int64_t block)
 {
     machine->block = block;
     machine->clock = 0;
     machine->status = STATUS_OK;
+    machine->alive = (int)launch_threads(&machine->grid->launch);
+    machine->mbarrier_count = machine->spare_registers = 0;
     memset(machine->barriers, 0, sizeof machine->barriers);
     memset(machine->shared, 0, machine->shared_end);
     for (int i = 0; i < machine->warp_count; i++) {
         Warp *warp = &machine->warps[i];
-        const int64_t threads = launch_threads(&machine->grid->launch) - (int64_t)i * LANES;
+        const int threads = machine->alive - i * LANES;
+        memset(warp->predicates, 0, sizeof *warp - offsetof(Warp, predicates));
         warp->alive = threads >= LANES ? ALL_LANES : (1U << threads) - 1;
         warp->splits[0] = (Split){.lanes = warp->alive};
         warp->split_count = 1;
-        warp->regrouped_at = 0;
-        memset(warp->predicates, 0, sizeof warp->predicates);
+        warp->register_count = (machine->grid->registers + 7) / 8 * 8;
         warp->predicates[PREDICATE_TRUE] = warp->predicates[PREDICATE_UNIFORM + PREDICATE_TRUE] =
             ALL_LANES;
-    }
-    if (machine->counts != NULL) {
-        counts_start_block(machine);
-    }
-    if (machine->hazards != NULL) {
-        hazards_start_block(machine);
     }
 }
 
 static void take_turn(Machine *machine, Warp *warp)
 {
     machine->warp = warp;
+    machine->ends_turn = false;
     const uint64_t end = machine->clock + TURN_INSTRUCTIONS;
-    // Splits take turns too, so that lanes that spin do not starve those that they wait for.
-    for (bool rotate = true;
-         machine->clock < end && machine->status == STATUS_OK && choose_split(warp, rotate);
+    // Splits take turns too, so that lanes that spin do not starve those that they wait for. They
+    // share the uniform registers, so one gives way where the compiler lets it, if there is such a
+    // place.
+    bool rotate = warp->has_yielded || ++warp->turns % TURNS_OF_A_SPLIT == 0;
+    for (warp->has_yielded = false; machine->clock < end && machine->status == STATUS_OK &&
+                                    !machine->ends_turn && choose_split(warp, rotate);
          rotate = false) {
         run_split(machine, end - machine->clock);
         settle_warp(machine, warp);
         if (machine->clock > machine->grid->block_budget && machine->status == STATUS_OK) {
-            machine_fail(machine, last_executed(machine, &warp->splits[0]), STATUS_WRONG,
+            machine_fail(machine, machine_last_executed(machine, &warp->splits[0]), STATUS_WRONG,
                          "it does not end: a block is still here after %" PRIu64
                          " warp instructions. If it needs more, raise --instruction-limit",
                          machine->grid->block_budget);
@@ -271,22 +283,9 @@ static void take_turn(Machine *machine, Warp *warp)
     }
 }
 
-Status machine_run_block(Machine *machine, int64_t block, Error *error)
+void machine_run_round(Machine *machine)
 {
-    start_block(machine, block);
-    for (bool moved = true; moved && machine->status == STATUS_OK;) {
-        const uint64_t before = machine->clock;
-        for (int i = 0; i < machine->warp_count; i++) {
-            take_turn(machine, &machine->warps[i]);
-        }
-        moved = settle_barriers(machine) || machine->clock > before;
+    for (int i = 0; i < machine->warp_count; i++) {
+        take_turn(machine, &machine->warps[i]);
     }
-    fail_deadlock(machine);
-    if (machine->hazards != NULL) {
-        hazards_end_block(machine);
-    }
-    if (machine->status != STATUS_OK) {
-        *error = machine->error;
-    }
-    return machine->status;
 }

@@ -4,11 +4,12 @@
 #include "core/text.h"
 #include "sass/counts.h"
 #include "sass/hazards.h"
+#include "sass/order.h"
 
 #include <inttypes.h>
 
-static void compute_addresses(const Machine *machine, const Operand *operand, bool is_wide,
-                              uint64_t *addresses)
+void memory_addresses(const Machine *machine, const Operand *operand, bool is_wide,
+                      uint64_t *addresses)
 {
     const uint32_t *low = machine->warp->registers[operand->index];
     const uint32_t *high =
@@ -34,6 +35,7 @@ static void fail_access(Machine *machine, const Instruction *in, const Access *a
     AUTO_FREE char *thread =
         machine_describe_thread(machine, machine_warp_index(machine) * LANES + (int)lane);
     const bool writes = access->kind == ACCESS_STORE || access->kind == ACCESS_ATOMIC ||
+                        access->kind == ACCESS_BULK_WRITE ||
                         (access->kind == ACCESS_ASYNC && access->space == SPACE_SHARED);
     const char *verb = writes ? "writes" : "reads";
     if (name == NULL) {
@@ -56,15 +58,23 @@ static bool is_allowed(const Access *access, uint32_t lane, uint64_t offset, uin
     return offset < size && offset + (uint64_t)access->bytes <= size && is_aligned(access, lane);
 }
 
+const Allocation *memory_find(const Machine *machine, uint64_t address)
+{
+    return address >> ADDRESS_RANGE_BITS == RANGE_PARAMETERS
+               ? &machine->grid->parameters_in_memory
+               : address_space_find(machine->grid->memory, address);
+}
+
 static bool locate_global(Machine *machine, const Instruction *in, Transfer *transfer)
 {
     static const Allocation NOWHERE = {0};
     const Access *access = &transfer->access;
-    const bool writes = access->kind == ACCESS_STORE || access->kind == ACCESS_ATOMIC;
+    const bool writes = access->kind == ACCESS_STORE || access->kind == ACCESS_ATOMIC ||
+                        access->kind == ACCESS_BULK_WRITE;
     const Allocation *buffer = &NOWHERE;
     EACH_LANE_OF(lane, access->lanes) {
         if (access->addresses[lane] - buffer->address >= buffer->size) {
-            buffer = address_space_find(machine->grid->memory, access->addresses[lane]);
+            buffer = memory_find(machine, access->addresses[lane]);
             buffer = buffer != NULL ? buffer : &NOWHERE;
         }
         const uint64_t offset = access->addresses[lane] - buffer->address;
@@ -80,44 +90,133 @@ static bool locate_global(Machine *machine, const Instruction *in, Transfer *tra
     return true;
 }
 
-static bool locate_on_chip(Machine *machine, const Instruction *in, Transfer *transfer)
+static bool locate_local(Machine *machine, const Instruction *in, Transfer *transfer)
 {
     const Access *access = &transfer->access;
-    const bool is_shared = access->space == SPACE_SHARED;
-    const uint32_t start = is_shared ? machine->shared_start : 0;
-    const uint32_t size = is_shared ? machine->shared_end - start : GRID_LOCAL_BYTES;
-    if (!is_shared && machine->local == NULL) {
-        machine->local = memory_zeroed((size_t)machine->warp_count * LANES, GRID_LOCAL_BYTES);
-    }
-    uint8_t *base =
-        is_shared ? machine->shared + start
-                  : machine->local + (size_t)machine_warp_index(machine) * LANES * GRID_LOCAL_BYTES;
     EACH_LANE_OF(lane, access->lanes) {
-        const uint32_t offset = (uint32_t)access->addresses[lane] - start;
-        if (!is_allowed(access, lane, offset, size)) {
-            fail_access(machine, in, access, lane, is_shared ? "shared memory" : "its local memory",
-                        (int32_t)offset, size);
+        const uint32_t offset = (uint32_t)access->addresses[lane];
+        if (!is_allowed(access, lane, offset, GRID_LOCAL_BYTES)) {
+            fail_access(machine, in, access, lane, "its local memory", (int32_t)offset,
+                        GRID_LOCAL_BYTES);
             return false;
         }
-        transfer->hosts[lane] = base + offset + (is_shared ? 0 : (size_t)lane * GRID_LOCAL_BYTES);
+        transfer->hosts[lane] = memory_local_of(machine, lane) + offset;
     }
     return true;
 }
 
-// Finds each lane's bytes, and shows the access to the observers. False if the machine has failed.
-static bool locate(Machine *machine, const Instruction *in, Transfer *transfer)
+uint8_t *memory_local_of(Machine *machine, uint32_t lane)
+{
+    if (machine->local == NULL) {
+        machine->local = memory_zeroed((size_t)machine->warp_count * LANES, GRID_LOCAL_BYTES);
+    }
+    return machine->local + ((size_t)machine_warp_index(machine) * LANES + lane) * GRID_LOCAL_BYTES;
+}
+
+Machine *memory_owner(Machine *machine, uint32_t address)
+{
+    const uint32_t rank = address >> SHARED_OFFSET_BITS;
+    return rank < (uint32_t)machine->cluster->size ? machine->cluster->blocks[rank] : NULL;
+}
+
+static bool locate_shared(Machine *machine, const Instruction *in, Transfer *transfer)
+{
+    Access *access = &transfer->access;
+    const uint32_t start = machine->shared_start;
+    const uint32_t size = machine->shared_end - start;
+    // An address in no block of the cluster keeps its top bits, and so is out of bounds.
+    const uint32_t ranks = (uint32_t)machine->cluster->size << SHARED_OFFSET_BITS;
+    EACH_LANE(lane) {
+        access->addresses[lane] &=
+            access->addresses[lane] < ranks ? SHARED_OFFSET_MASK : UINT32_MAX;
+    }
+    uint8_t *base = transfer->owner->shared + start;
+    EACH_LANE_OF(lane, access->lanes) {
+        const uint32_t offset = (uint32_t)access->addresses[lane] - start;
+        if (!is_allowed(access, lane, offset, size)) {
+            fail_access(machine, in, access, lane, "shared memory", (int32_t)offset, size);
+            return false;
+        }
+        transfer->hosts[lane] = base + offset;
+    }
+    if (transfer->owner->alive == 0) {
+        AUTO_FREE char *block = machine_describe_block(transfer->owner);
+        machine_fail(machine, in, STATUS_WRONG,
+                     "it reaches the shared memory of %s, which has exited: end the kernel with a "
+                     "barrier of the cluster",
+                     block);
+    }
+    return machine->status == STATUS_OK;
+}
+
+// A warp that finds in a flag what it found there before is waiting for another.
+static void watch_for_polls(Machine *machine, const Instruction *in, const Transfer *transfer)
 {
     const Access *access = &transfer->access;
-    if (!(access->space == SPACE_GLOBAL ? locate_global : locate_on_chip)(machine, in, transfer)) {
+    Warp *warp = machine->warp;
+    if (!program_can_poll(in)) {
+        machine->cluster->has_progressed = true;
+        return;
+    }
+    uint64_t hash = (uint64_t)(in - machine->grid->program->instructions);
+    EACH_LANE_OF(lane, access->lanes) {
+        uint64_t value = 0;
+        memcpy(&value, transfer->hosts[lane], access->bytes < 8 ? (size_t)access->bytes : 8);
+        hash = ((hash ^ value) * UINT64_C(0x9e3779b97f4a7c15) + access->addresses[lane]) *
+               UINT64_C(0x632be59bd9b4e019);
+    }
+    for (int i = 0; i < MACHINE_REMEMBERED_POLLS; i++) {
+        if (warp->polls[i] == hash) {
+            machine->cluster->global_polls++;
+            machine_poll(machine, in, access->addresses[__builtin_ctz(access->lanes)]);
+            return;
+        }
+    }
+    warp->polls[warp->poll_count++ % MACHINE_REMEMBERED_POLLS] = hash;
+    machine->cluster->has_progressed = true;
+}
+
+bool memory_locate(Machine *machine, const Instruction *in, Transfer *transfer)
+{
+    static bool (*const LOCATE[])(Machine *, const Instruction *,
+                                  Transfer *) = {[SPACE_GLOBAL] = locate_global,
+                                                 [SPACE_SHARED] = locate_shared,
+                                                 [SPACE_LOCAL] = locate_local};
+    const Access *access = &transfer->access;
+    if (!LOCATE[access->space](machine, in, transfer)) {
         return false;
     }
-    if (machine->counts != NULL) {
+    if (access->space == SPACE_GLOBAL) {
+        watch_for_polls(machine, in, transfer);
+    }
+    // What Hopper's own units move does not take the path of loads and stores.
+    if (machine->counts != NULL && access->kind <= ACCESS_ASYNC &&
+        in->opcode->role != ROLE_MBARRIER) {
         counts_access(machine, in, access);
     }
     if (machine->hazards != NULL) {
-        hazards_access(machine, in, access);
+        hazards_access(machine, in, transfer);
     }
     return machine->status == STATUS_OK;
+}
+
+// Each block of the cluster that the lanes reach makes an access of its own.
+static bool locate_in_cluster(Machine *machine, const Instruction *in, Transfer *transfer)
+{
+    Access *access = &transfer->access;
+    uint32_t lanes[CLUSTER_MOST_BLOCKS] = {0};
+    EACH_LANE_OF(lane, access->lanes) {
+        const Machine *owner = memory_owner(machine, (uint32_t)access->addresses[lane]);
+        lanes[(owner != NULL ? owner : machine)->rank] |= 1U << lane;
+    }
+    for (int rank = 0; rank < machine->cluster->size; rank++) {
+        access->lanes = lanes[rank];
+        transfer->owner = machine->cluster->blocks[rank];
+        if (access->lanes != 0 && !memory_locate(machine, in, transfer)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static Space space_of(uint64_t address)
@@ -130,7 +229,7 @@ uint32_t memory_lanes_in(const Machine *machine, const Operand *address, Space s
 {
     uint64_t addresses[LANES];
     uint32_t lanes = 0;
-    compute_addresses(machine, address, true, addresses);
+    memory_addresses(machine, address, true, addresses);
     EACH_LANE(lane) {
         lanes |= (uint32_t)(space_of(addresses[lane]) == space) << lane;
     }
@@ -154,8 +253,8 @@ bool memory_prepare(Machine *machine, const Instruction *in, AccessKind kind, Tr
     access->bytes = program_access_bytes(in);
     memset(transfer->unread, 0, sizeof transfer->unread);
     memset(transfer->dropped, 0, sizeof transfer->dropped);
-    compute_addresses(machine, &in->sources[0], space == SPACE_GLOBAL || space == SPACE_GENERIC,
-                      access->addresses);
+    memory_addresses(machine, &in->sources[0], space == SPACE_GLOBAL || space == SPACE_GENERIC,
+                     access->addresses);
     uint32_t lanes[SPACE_GENERIC + 1] = {0};
     lanes[space] = machine->lanes;
     EACH_LANE_OF(lane, lanes[SPACE_GENERIC]) {
@@ -163,9 +262,15 @@ bool memory_prepare(Machine *machine, const Instruction *in, AccessKind kind, Tr
         lanes[found] |= 1U << lane;
         access->addresses[lane] &= found == SPACE_GLOBAL ? UINT64_MAX : UINT32_MAX;
     }
-    for (access->space = SPACE_GLOBAL; access->space < SPACE_GENERIC; access->space++) {
+    // Shared memory comes last, since it takes the ranks out of all the lanes' addresses.
+    static const Space SPACES[] = {SPACE_GLOBAL, SPACE_LOCAL, SPACE_SHARED};
+    transfer->owner = machine;
+    for (size_t i = 0; i < COUNT(SPACES); i++) {
+        access->space = SPACES[i];
         access->lanes = lanes[access->space];
-        if (access->lanes != 0 && !locate(machine, in, transfer)) {
+        const bool may_be_remote = access->space == SPACE_SHARED && space == SPACE_GENERIC;
+        if (access->lanes != 0 &&
+            !(may_be_remote ? locate_in_cluster : memory_locate)(machine, in, transfer)) {
             return false;
         }
     }
@@ -235,15 +340,16 @@ SEMANTICS(memory_async_copy)
         in->conditions[0].kind == OPERAND_NONE ? ALL_LANES : semantics_condition(machine, in, 0);
     Transfer from = {
         .access = {SPACE_GLOBAL, ACCESS_ASYNC, bytes, machine->lanes & reading, {0}, false}};
-    Transfer to = {.access = {SPACE_SHARED, ACCESS_ASYNC, bytes, machine->lanes, {0}, false}};
-    compute_addresses(machine, &in->sources[0], false, to.access.addresses);
-    compute_addresses(machine, &in->sources[1], true, from.access.addresses);
+    Transfer to = {.access = {SPACE_SHARED, ACCESS_ASYNC, bytes, machine->lanes, {0}, false},
+                   .owner = machine};
+    memory_addresses(machine, &in->sources[0], false, to.access.addresses);
+    memory_addresses(machine, &in->sources[1], true, from.access.addresses);
     // With ZFILL, the address's low bits say how many bytes at the end are zeros instead.
     EACH_LANE_OF(lane, HAS(in, ZFILL) ? from.access.lanes : 0) {
         from.unread[lane] = (uint8_t)(from.access.addresses[lane] % (uint64_t)bytes);
         from.access.addresses[lane] -= from.unread[lane];
     }
-    if (!locate(machine, in, &from) || !locate(machine, in, &to)) {
+    if (!memory_locate(machine, in, &from) || !memory_locate(machine, in, &to)) {
         return;
     }
     EACH_LANE_OF(lane, machine->lanes) {
@@ -257,15 +363,13 @@ SEMANTICS(memory_async_copy)
 SEMANTICS(memory_async_commit)
 {
     (void)in;
-    if (machine->hazards != NULL) {
-        hazards_commit(machine);
-    }
+    order_commit(machine, QUEUE_COPIES);
 }
 
-// cp.async's groups are counted on scoreboard 0.
+// The groups of cp.async and of TMA's stores are counted on scoreboard 0.
 SEMANTICS(memory_async_wait)
 {
-    if (machine->hazards != NULL && in->sources[0].index == 0) {
-        hazards_wait(machine, (uint64_t)in->sources[1].value);
+    if (in->sources[0].index == 0) {
+        order_wait(machine, QUEUE_COPIES, (uint64_t)in->sources[1].value);
     }
 }

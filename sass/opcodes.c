@@ -10,7 +10,7 @@
 #define ORDERED "LT LE GT GE EQ NE AND OR XOR"
 #define UNORDERED ORDERED " LTU LEU GTU GEU EQU NEU NUM NAN"
 #define WIDTHS "U8 S8 U16 S16 32 64 128"
-// Hints for the caches, and scopes of ordering. One thread at a time makes every access ordered.
+// Hints for the caches, and scopes of ordering.
 #define HINTS " E U SYS GPU SM CTA STRONG CONSTANT PRIVATE LU EF EL EU NA LTC64B LTC128B LTC256B"
 #define VECTORS " F16x2 F16x4 F16x8 BF16x2 BF16x4 BF16x8 F32x2 F32x4"
 #define ATOMICS \
@@ -19,6 +19,7 @@
 #define FORMATS "F16 BF16 F64 "
 #define HALVES "BF16_V2 FTZ "
 #define STEPS "STEP0 STEP1 STEP2 STEP3"
+#define ARRIVE "SYNCS.ARRIVE.TRANS64"
 #define REGIONS "RECONVERGENT RELIABLE"
 
 // clang-format off
@@ -143,7 +144,7 @@ const Opcode OPCODES[] = {
     {"S2R",       "dx",    "",   warp_special_register, false,    PIPE_CONTROL, ROLE_OTHER},
     {"S2UR",      "dx",    "",   warp_special_register, false,    PIPE_UNIFORM, ROLE_OTHER},
     {"CS2R",      "dx",    "32", warp_special_register, true,     PIPE_ALU,     ROLE_OTHER},
-    {"R2UR",      "ds",    "BROADCAST", warp_to_uniform, 0,       PIPE_UNIFORM, ROLE_OTHER},
+    {"R2UR",      "Rds",   "BROADCAST", warp_to_uniform, 0,       PIPE_UNIFORM, ROLE_OTHER},
     {"SHFL.IDX",  "rdsss", "",   warp_shuffle, SHUFFLE_INDEX,     PIPE_MEMORY,  ROLE_OTHER},
     {"SHFL.UP",   "rdsss", "",   warp_shuffle, SHUFFLE_UP,        PIPE_MEMORY,  ROLE_OTHER},
     {"SHFL.DOWN", "rdsss", "",   warp_shuffle, SHUFFLE_DOWN,      PIPE_MEMORY,  ROLE_OTHER},
@@ -166,8 +167,7 @@ const Opcode OPCODES[] = {
     {"RET.REL",       "sl",  "NODEC", control_return,         0,     PIPE_CONTROL, ROLE_OTHER},
     {"BRX",           "sS",  "",      control_return,         0,     PIPE_CONTROL, ROLE_OTHER},
     {"BRXU",          "sS",  "",      control_return,         0,     PIPE_CONTROL, ROLE_OTHER},
-    {"CALL.ABS",      "s",   "NOINC", control_call_out,       0,     PIPE_CONTROL, ROLE_OTHER},
-    {"LEPC",          "dL",  "",      control_call_out,       0,     PIPE_CONTROL, ROLE_OTHER},
+    {"CALL.ABS",      "s",   "NOINC", driver_calls_call,      0,     PIPE_CONTROL, ROLE_OTHER},
     {"EXIT",          "C",   "",      control_exit,           0,     PIPE_CONTROL, ROLE_OTHER},
     {"BPT.TRAP",      "S",   "",      control_trap,           0,     PIPE_CONTROL, ROLE_OTHER},
     {"BSSY",          "bl",  REGIONS, control_start_region,   0,     PIPE_CONTROL, ROLE_OTHER},
@@ -177,20 +177,76 @@ const Opcode OPCODES[] = {
     {"BMOV.32",       "db",  "",      control_save_region,    false, PIPE_CONTROL, ROLE_OTHER},
     {"BMOV.32",       "bs",  "",      control_restore_region, 0,     PIPE_CONTROL, ROLE_OTHER},
     {"WARPSYNC",      "SL",  "ALL COLLECTIVE", control_warp_sync, 0, PIPE_CONTROL, ROLE_OTHER},
-    {"BAR.SYNC",      "sS",  "DEFER_BLOCKING",             control_barrier, BARRIER_WAIT,   PIPE_CONTROL, ROLE_BARRIER},
-    {"BAR.RED",       "sSc", "DEFER_BLOCKING POPC AND OR", control_barrier, BARRIER_WAIT,   PIPE_CONTROL, ROLE_BARRIER},
-    {"BAR.ARV",       "ss",  "",                           control_barrier, BARRIER_ARRIVE, PIPE_CONTROL, ROLE_OTHER},
-    {"B2R.RESULT",    "dR",  "",      control_barrier_result, 0,     PIPE_CONTROL, ROLE_OTHER},
+    {"BAR.SYNC",      "sS",  "DEFER_BLOCKING",             barriers_arrive, BARRIER_WAIT,   PIPE_CONTROL, ROLE_BARRIER},
+    {"BAR.RED",       "sSc", "DEFER_BLOCKING POPC AND OR", barriers_arrive, BARRIER_WAIT,   PIPE_CONTROL, ROLE_BARRIER},
+    {"BAR.ARV",       "ss",  "",                           barriers_arrive, BARRIER_ARRIVE, PIPE_CONTROL, ROLE_OTHER},
+    {"B2R.RESULT",    "dR",  "",      barriers_result, 0,     PIPE_CONTROL, ROLE_OTHER},
+
+    {"BRA.U.ANY",     "Cl",  "",      control_branch_together, 0,    PIPE_CONTROL, ROLE_OTHER},
+    {"CALL.REL",      "sl",  "NOINC", control_return,         0,     PIPE_CONTROL, ROLE_OTHER},
+    {"NOP",           "",    "",      control_converged_sync, 0,     PIPE_CONTROL, ROLE_OTHER},
+    {"YIELD",         "",    "",      control_yield,          0,     PIPE_CONTROL, ROLE_OTHER},
+    {"MEMBAR",        "",    "SC ALL CTA VC",     control_fence, false, PIPE_CONTROL, ROLE_OTHER},
+    {"MEMBAR",        "",    "SC ALL GPU SYS VC", control_fence, true,  PIPE_CONTROL, ROLE_OTHER},
+
+    // Hopper's. Of the rows for arrivals, the first that lists all of an instruction's modifiers is its own.
+    {ARRIVE, "das", "RED TMASK",      mbarrier_arrive, MBARRIER_ARRIVES_ONCE | MBARRIER_EXPECTS_VALUE, PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK A1T0", mbarrier_arrive, MBARRIER_ARRIVES_ONCE,     PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK ART0", mbarrier_arrive, MBARRIER_ARRIVES_BY_VALUE, PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK A0T1", mbarrier_arrive, MBARRIER_EXPECTS_ONE,      PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK A0TR", mbarrier_arrive, MBARRIER_EXPECTS_VALUE,    PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK A0TX", mbarrier_arrive, MBARRIER_COMPLETES_VALUE,  PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK OPTOUT", mbarrier_arrive, MBARRIER_DROPS | MBARRIER_ARRIVES_ONCE | MBARRIER_EXPECTS_VALUE, PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK OPTOUT A1T0", mbarrier_arrive, MBARRIER_DROPS | MBARRIER_ARRIVES_ONCE, PIPE_MEMORY, ROLE_MBARRIER},
+    {ARRIVE, "das", "RED TMASK OPTOUT ART0", mbarrier_arrive, MBARRIER_DROPS | MBARRIER_ARRIVES_BY_VALUE, PIPE_MEMORY, ROLE_MBARRIER},
+    {"UTMALDG.1D",  "aaSI", "MULTICAST", bulk_copy_tensor_in,  1, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMALDG.2D",  "aaSI", "MULTICAST", bulk_copy_tensor_in,  2, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMALDG.3D",  "aaSI", "MULTICAST", bulk_copy_tensor_in,  3, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMALDG.4D",  "aaSI", "MULTICAST", bulk_copy_tensor_in,  4, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMALDG.5D",  "aaSI", "MULTICAST", bulk_copy_tensor_in,  5, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMASTG.1D",  "aaI",  "",          bulk_copy_tensor_out, 1, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMASTG.2D",  "aaI",  "",          bulk_copy_tensor_out, 2, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMASTG.3D",  "aaI",  "",          bulk_copy_tensor_out, 3, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMASTG.4D",  "aaI",  "",          bulk_copy_tensor_out, 4, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMASTG.5D",  "aaI",  "",          bulk_copy_tensor_out, 5, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMAREDG.1D", "aaI",  "ADD",       bulk_copy_tensor_out, 1, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMAREDG.2D", "aaI",  "ADD",       bulk_copy_tensor_out, 2, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMAREDG.3D", "aaI",  "ADD",       bulk_copy_tensor_out, 3, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMAREDG.4D", "aaI",  "ADD",       bulk_copy_tensor_out, 4, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UTMAREDG.5D", "aaI",  "ADD",       bulk_copy_tensor_out, 5, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UBLKCP.S.G",  "aasI", "MULTICAST",  bulk_copy_bytes, BULK_LOAD,           PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UBLKCP.S.S",  "aasI", "",           bulk_copy_bytes, BULK_BETWEEN_BLOCKS, PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UBLKCP.G.S",  "aasI", "",           bulk_copy_bytes, BULK_STORE,          PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"UBLKRED.G.S", "aasI", "ADD F32 RN", bulk_copy_bytes, BULK_STORE,          PIPE_UNIFORM, ROLE_BULK_COPY},
+    {"STAS",        "as",   "64 128",     bulk_copy_registers, 0,               PIPE_MEMORY,  ROLE_BULK_COPY},
+    {"UTMACMDFLUSH",           "",    "",        memory_async_commit, 0,     PIPE_CONTROL, ROLE_ASYNC_COMMIT},
+    {"SYNCS.EXCH",             "zas", "64",      mbarrier_initialize, 0,     PIPE_MEMORY,  ROLE_MBARRIER},
+    {"SYNCS.CCTL.IV",          "a",   "",        mbarrier_invalidate, 0,     PIPE_MEMORY,  ROLE_MBARRIER},
+    {"SYNCS.PHASECHK.TRANS64", "ras", "",        mbarrier_test,       false, PIPE_MEMORY,  ROLE_MBARRIER},
+    {"SYNCS.PHASECHK.TRANS64", "ras", "TRYWAIT", mbarrier_test,       true,  PIPE_MEMORY,  ROLE_MBARRIER},
+    {"ARRIVES.LDGSTSBAR.64.ARVCNT",   "a", "", mbarrier_arrive, MBARRIER_AFTER_COPIES | MBARRIER_ARRIVES_ONCE,  PIPE_MEMORY, ROLE_MBARRIER},
+    {"ARRIVES.LDGSTSBAR.64.TRANSCNT", "a", "", mbarrier_arrive, MBARRIER_AFTER_COPIES | MBARRIER_COMPLETES_ONE, PIPE_MEMORY, ROLE_MBARRIER},
+    {"HGMMA",               "dgsCW",  "F16 F32 BF16 TF32", wgmma_multiply, false, PIPE_TENSOR, ROLE_WGMMA},
+    {"HGMMA",               "dsgsCW", "F16 F32 BF16 TF32", wgmma_multiply, true,  PIPE_TENSOR, ROLE_WGMMA},
+    {"WARPGROUP.DEPBAR.LE", "ws",  "", barriers_warpgroup,      0, PIPE_CONTROL, ROLE_WGMMA_WAIT},
+    {"WARPGROUP.ARRIVE",    "",    "", barriers_warpgroup,      0, PIPE_CONTROL, ROLE_OTHER},
+    {"UCGABAR_ARV",         "",    "", barriers_cluster_arrive, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"UCGABAR_WAIT",        "",    "", barriers_cluster_wait,   0, PIPE_CONTROL, ROLE_BARRIER},
+    {"ELECT",               "rdc", "", warp_elect,              0, PIPE_UNIFORM, ROLE_OTHER},
+    {"USETMAXREG",          "Rs",  "TRY_ALLOC DEALLOC CTAPOOL", control_set_registers, 0, PIPE_CONTROL, ROLE_OTHER},
 
     // These order or pace what is in order here anyway.
-    {"NOP",           "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"PREEXIT",       "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"ACQBULK",       "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"PMTRIG",        "s",   "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
-    {"YIELD",         "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"ENDCOLLECTIVE", "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
-    {"NANOSLEEP",     "s",   "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
-    {"MEMBAR",        "",    "SC ALL CTA GPU SYS VC",  control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"LEPC",          "dL",  "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"DEPBAR",        "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"FENCE.VIEW.ASYNC", "", "S G",                    control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"UTMACCTL",      "a",   "PF IV",                  control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"UTMAPF.L2",     "aaI", "1D 2D 3D 4D 5D",         control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"UBLKPF.L2",     "asI", "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
+    {"NANOSLEEP",     "s",   "SYNCS",                  control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"ERRBAR",        "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"CGAERRBAR",     "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"CCTL.IVALL",    "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},

@@ -11,7 +11,14 @@ static const struct {
     Special special;
 } SPECIALS[] = {
     {"SRZ", SPECIAL_ZERO},
-    {"SR_CgaCtaId", SPECIAL_ZERO}, // a block is a cluster by itself
+    {"SR_CgaCtaId", SPECIAL_CLUSTER_RANK},
+    {"SR_VIRTUALSMID", SPECIAL_SM},
+    {"SR_VIRTID", SPECIAL_WARP},
+    {"SR_SMEMSZ", SPECIAL_SHARED_BYTES},
+    {"SR_CLOCKLO", SPECIAL_CLOCK},
+    {"SR_CLOCKHI", SPECIAL_CLOCK_HIGH},
+    {"SR_GLOBALTIMERLO", SPECIAL_CLOCK},
+    {"SR_GLOBALTIMERHI", SPECIAL_CLOCK_HIGH},
     {"SR_TID.X", SPECIAL_THREAD_X},
     {"SR_TID.Y", SPECIAL_THREAD_Y},
     {"SR_TID.Z", SPECIAL_THREAD_Z},
@@ -180,14 +187,31 @@ static bool accept_memory(const char **at, Operand *operand)
 static bool accept_barrier(const char **at, Operand *operand)
 {
     operand->kind = **at == 'S' ? OPERAND_SCOREBOARD : OPERAND_CONVERGENCE;
+    if (accept(at, "gsb0")) {
+        operand->kind = OPERAND_SCOREBOARD;
+        return true;
+    }
     return accept_numbered(at, "SB", 6, 0, &operand->index) ||
            accept_numbered(at, "B", CONVERGENCE_BARRIERS, 0, &operand->index);
 }
 
+static bool accept_descriptors(const char **at, Operand *operand)
+{
+    static const char *const FLAGS[] = {".negA", ".negB", ".tnspA", ".tnspB"};
+    operand->kind = accept(at, "g") ? OPERAND_DESCRIPTORS : OPERAND_HINT;
+    const bool found =
+        accept(at, "desc[") && accept_register(at, &operand->index) && accept(at, "]");
+    for (size_t i = 0; i < COUNT(FLAGS); i++) {
+        operand->value |= (int64_t)accept(at, FLAGS[i]) << i;
+    }
+    return found;
+}
+
 bool operand_parse(const char *text, const json_t *labels, Operand *operand)
 {
-    static bool (*const FORMS[])(const char **, Operand *) = {
-        accept_value, accept_predicate, accept_number, accept_memory, accept_barrier};
+    static bool (*const FORMS[])(const char **, Operand *) = {accept_value,   accept_predicate,
+                                                              accept_number,  accept_memory,
+                                                              accept_barrier, accept_descriptors};
     for (size_t i = 0; i < COUNT(FORMS); i++) {
         const char *at = text;
         *operand = (Operand){0};

@@ -170,6 +170,19 @@ char *program_describe_unknown(const Instruction *instruction)
                                instruction->text, TYPES[i][1]);
         }
     }
+    static const char *const BLACKWELL[][2] = {{"UTC", "tcgen05"},
+                                               {"LDTM", "tensor memory"},
+                                               {"STTM", "tensor memory"},
+                                               {"UVIRTCOUNT", "tensor memory"},
+                                               {"UGETNEXTWORKID", "cluster launch control"},
+                                               {"QMMA", "block-scaled MMA"},
+                                               {"OMMA", "block-scaled MMA"}};
+    for (size_t i = 0; i < COUNT(BLACKWELL); i++) {
+        if (text_starts_with(mnemonic, BLACKWELL[i][0])) {
+            return text_format("`%s` is Blackwell's %s. The CPU executor follows what Hopper has",
+                               instruction->text, BLACKWELL[i][1]);
+        }
+    }
     return text_format("the CPU executor does not know `%s`", instruction->text);
 }
 

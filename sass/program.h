@@ -40,6 +40,8 @@ typedef enum {
     OPERAND_SCOREBOARD,
     OPERAND_SPECIAL,
     OPERAND_LABEL,
+    OPERAND_DESCRIPTORS, // of a wgmma's A and B, in four uniform registers
+    OPERAND_HINT,        // for caches or scoreboards
 } OperandKind;
 
 typedef enum {
@@ -57,7 +59,19 @@ typedef enum {
     SPECIAL_LANES_FROM,
     SPECIAL_OWN_LANE,
     SPECIAL_SHARED_WINDOW,
+    SPECIAL_SHARED_BYTES,
+    SPECIAL_CLUSTER_RANK,
+    SPECIAL_SM,
+    SPECIAL_WARP,
+    SPECIAL_CLOCK,
+    SPECIAL_CLOCK_HIGH,
 } Special;
+
+// The value of a wgmma's descriptors. Each bit for B is the one after that for A.
+enum {
+    DESCRIPTOR_NEGATES = 1,
+    DESCRIPTOR_TRANSPOSES = 4
+};
 
 // What a half instruction takes from a source.
 typedef enum {
@@ -91,7 +105,8 @@ typedef struct {
     M(FTZ) M(SAT) M(RM) M(RP) M(RZ) M(TRUNC) M(FLOOR) M(CEIL) \
     M(LT) M(EQ) M(GT) M(NAN) M(AND) M(OR) M(XOR) \
     M(ADD) M(MIN) M(MAX) M(INC) M(DEC) M(EXCH) M(CAS) M(CAST) M(POPC) M(BYPASS) M(ZFILL) \
-    M(1) M(2) M(4) M(F16) M(BF16) M(TF32) M(BF) M(XORSIGN) M(SATFINITE) M(M88) M(MT88)
+    M(1) M(2) M(4) M(F16) M(BF16) M(TF32) M(BF) M(XORSIGN) M(SATFINITE) M(M88) M(MT88) \
+    M(STRONG)
 // clang-format on
 #define SASS_MODIFIER_BIT(name) MODIFIER_##name,
 typedef enum {
@@ -127,6 +142,10 @@ typedef enum {
     ROLE_ASYNC_COMMIT,
     ROLE_ASYNC_WAIT,
     ROLE_GLOBAL_ATOMIC,
+    ROLE_WGMMA, // its instruction has the shape
+    ROLE_WGMMA_WAIT,
+    ROLE_BULK_COPY,
+    ROLE_MBARRIER,
 } Role;
 
 typedef struct Machine Machine;
@@ -156,6 +175,7 @@ struct Instruction {
     uint8_t results[2]; // predicates
     uint8_t source_count;
     bool is_uniform;
+    uint16_t columns; // of a wgmma
     Operand guard;
     Operand sources[4];
     Operand conditions[3];
@@ -206,6 +226,13 @@ static inline bool program_compares_and_swaps(const Instruction *instruction)
     return HAS(instruction, CAS) || HAS(instruction, CAST);
 }
 
+// Whether a thread could wait with it for another block: a volatile or acquiring load, or an atomic
+// that gives the old value.
+static inline bool program_can_poll(const Instruction *instruction)
+{
+    return HAS(instruction, STRONG) && instruction->destination != REGISTER_SINK;
+}
+
 // Of an MMA or of half arithmetic.
 static inline Format program_input_format(const Instruction *instruction)
 {
@@ -216,6 +243,9 @@ static inline Format program_input_format(const Instruction *instruction)
 static inline double program_multiply_adds(const Instruction *instruction)
 {
     const Opcode *opcode = instruction->opcode;
+    if (opcode != NULL && opcode->role == ROLE_WGMMA && instruction->destination != REGISTER_SINK) {
+        return 16.0 * instruction->columns * (HAS(instruction, TF32) ? 8 : 16);
+    }
     return opcode != NULL && opcode->role == ROLE_MMA ? opcode->variant : 0;
 }
 

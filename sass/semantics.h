@@ -55,6 +55,22 @@ enum {
     BARRIER_WAIT,
     BARRIER_ARRIVE
 };
+// What an mbarrier instruction counts, as flags. "Its value" is that of its last source.
+enum {
+    MBARRIER_ARRIVES_ONCE = 1,
+    MBARRIER_ARRIVES_BY_VALUE = 2,
+    MBARRIER_EXPECTS_ONE = 4,
+    MBARRIER_EXPECTS_VALUE = 8,
+    MBARRIER_COMPLETES_ONE = 16,
+    MBARRIER_COMPLETES_VALUE = 32,
+    MBARRIER_DROPS = 64,         // its arrivals from later phases
+    MBARRIER_AFTER_COPIES = 128, // of cp.async
+};
+enum {
+    BULK_LOAD,
+    BULK_STORE,
+    BULK_BETWEEN_BLOCKS
+};
 enum {
     EXTREME_OF_TWO,
     EXTREME_OF_THREE,
@@ -134,12 +150,13 @@ SEMANTICS(warp_vote);
 SEMANTICS(warp_match);
 SEMANTICS(warp_reduce);
 SEMANTICS(warp_to_uniform);
+SEMANTICS(warp_elect);
 
 // control.c
 SEMANTICS(control_nothing);
 SEMANTICS(control_branch);
 SEMANTICS(control_return);
-SEMANTICS(control_call_out);
+SEMANTICS(control_branch_together);
 SEMANTICS(control_exit);
 SEMANTICS(control_trap);
 SEMANTICS(control_start_region);
@@ -148,8 +165,35 @@ SEMANTICS(control_converge);
 SEMANTICS(control_save_region);
 SEMANTICS(control_restore_region);
 SEMANTICS(control_warp_sync);
-SEMANTICS(control_barrier);
-SEMANTICS(control_barrier_result);
+SEMANTICS(control_converged_sync);
+SEMANTICS(control_yield);
+SEMANTICS(control_fence);
+SEMANTICS(control_set_registers);
+
+// barriers.c
+SEMANTICS(barriers_arrive);
+SEMANTICS(barriers_result);
+SEMANTICS(barriers_cluster_arrive);
+SEMANTICS(barriers_cluster_wait);
+SEMANTICS(barriers_warpgroup);
+
+// mbarrier.c
+SEMANTICS(mbarrier_initialize);
+SEMANTICS(mbarrier_invalidate);
+SEMANTICS(mbarrier_arrive);
+SEMANTICS(mbarrier_test);
+
+// bulk_copy.c
+SEMANTICS(bulk_copy_bytes);
+SEMANTICS(bulk_copy_tensor_in);
+SEMANTICS(bulk_copy_tensor_out);
+SEMANTICS(bulk_copy_registers);
+
+// wgmma.c
+SEMANTICS(wgmma_multiply);
+
+// driver_calls.c
+SEMANTICS(driver_calls_call);
 
 // Copies from constant memory for one lane, or fails the machine.
 void semantics_read_constant(Machine *machine, const Instruction *in, const Operand *operand,

@@ -30,6 +30,18 @@ static uint32_t special_value(const Machine *machine, Special special, int lane)
         return own;
     case SPECIAL_SHARED_WINDOW:
         return (uint32_t)(RANGE_START(RANGE_SHARED) >> 32);
+    case SPECIAL_CLUSTER_RANK:
+        return (uint32_t)machine->rank;
+    case SPECIAL_SM:
+        return (uint32_t)(machine->block % (machine->grid->sm_count + !machine->grid->sm_count));
+    case SPECIAL_WARP:
+        return (uint32_t)machine_warp_index(machine) << 8;
+    case SPECIAL_SHARED_BYTES:
+        return machine->shared_end;
+    case SPECIAL_CLOCK: // a cycle or a nanosecond passes with each of the block's instructions
+        return (uint32_t)machine->clock;
+    case SPECIAL_CLOCK_HIGH:
+        return (uint32_t)(machine->clock >> 32);
     default:
         return 0;
     }
@@ -44,7 +56,11 @@ SEMANTICS(warp_special_register)
     }
     semantics_write(machine, in, 0, row);
     if (in->opcode->variant != 0 && !HAS(in, 32)) {
-        semantics_write(machine, in, 1, (Row){0});
+        EACH_LANE(lane) {
+            row[lane] =
+                in->sources[0].index == SPECIAL_CLOCK ? (uint32_t)(machine->clock >> 32) : 0;
+        }
+        semantics_write(machine, in, 1, row);
     }
 }
 
@@ -127,9 +143,23 @@ SEMANTICS(warp_reduce)
     write_everywhere(machine, in, total);
 }
 
+// The predicate is true in the lanes whose value is another than the one that was taken.
 SEMANTICS(warp_to_uniform)
 {
     Row row;
     semantics_read(machine, in, 0, row);
-    write_everywhere(machine, in, row[__builtin_ctz(machine->lanes)]);
+    const uint32_t taken = row[__builtin_ctz(machine->lanes)];
+    uint32_t others = 0;
+    EACH_LANE(lane) {
+        others |= (uint32_t)(row[lane] != taken) << lane;
+    }
+    write_everywhere(machine, in, taken);
+    semantics_write_predicate(machine, in->results[0], others);
+}
+
+SEMANTICS(warp_elect)
+{
+    const uint32_t candidates = machine->lanes & semantics_condition(machine, in, 0);
+    write_everywhere(machine, in, candidates != 0 ? (uint32_t)__builtin_ctz(candidates) : 0);
+    semantics_write_predicate(machine, in->results[0], candidates & -candidates);
 }

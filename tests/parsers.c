@@ -4,7 +4,7 @@
 #include "compile/discovery.h"
 #include "core/text.h"
 #include "sass/counts.h"
-#include "sass/hazards.h"
+#include "sass/runner.h"
 
 #include <string.h>
 
@@ -64,12 +64,10 @@ Status parsers_try_listing(const char *instructions, Error *error)
                  .launch = {{1, 1, 1}, {40, 1, 1}, 4096},
                  .block_budget = INSTRUCTION_LIMIT};
     grid_bind(&grid, (void *[]){&arguments});
-    AUTO(machine_free) Machine *machine = machine_new(&grid);
     AUTO(counts_free) Counts *counts = counts_new(&program, 0);
-    AUTO(hazards_free) Hazards *hazards = hazards_new(machine);
-    machine->counts = counts;
-    machine->hazards = hazards;
-    return machine_run_block(machine, 0, error);
+    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(&grid);
+    AUTO(runner_free) Runner runner = {.grid = &grid, .counts = counts, .hazards = hazards};
+    return runner_run(&runner, 0, 1, error);
 }
 
 Status parsers_try_discovery(const char *text, Error *error)

@@ -161,6 +161,18 @@ json_t *support_read_json(const char *path)
     return support_keep_json(json_loads(support_read(path), 0, NULL));
 }
 
+const char *support_marked_line(const char *path, const char *mark)
+{
+    const char *source = support_read(path);
+    const char *found = strstr(source, FORMAT("// %s\n", mark));
+    assert_non_null(found);
+    int line = 1;
+    for (; source < found; source++) {
+        line += *source == '\n';
+    }
+    return FORMAT("%s:%d", strrchr(path, '/') + 1, line);
+}
+
 bool support_exists(const char *path)
 {
     return access(path, F_OK) == 0;

@@ -59,6 +59,9 @@ const char *support_read(const char *path);
 json_t *support_read_json(const char *path);
 bool support_exists(const char *path);
 
+// "hazardous.cu:36", for the line of that file that ends with the mark as a comment.
+const char *support_marked_line(const char *path, const char *mark);
+
 // Makes a program fail, and note in the file `calls` that it was called.
 void support_break_program(const char *name);
 

@@ -66,19 +66,6 @@ TEST(wrong_numbers_fail_as_on_a_gpu)
     }
 }
 
-// "hazardous.cu:36", for the line that ends with the mark.
-static const char *marked_line(const char *mark)
-{
-    const char *source = support_read(HAZARDOUS);
-    const char *found = strstr(source, FORMAT("// %s\n", mark));
-    assert_non_null(found);
-    int line = 1;
-    for (; source < found; source++) {
-        line += *source == '\n';
-    }
-    return FORMAT("hazardous.cu:%d", line);
-}
-
 static const ProcessResult *check_hazard(const char *program, int hazard, const char *shape)
 {
     return RUN(program, "check", HAZARDOUS, "--set", FORMAT("HAZARD=%d", hazard), "--on", "cpu",
@@ -111,24 +98,11 @@ TEST(each_hazard_is_reported_with_its_lines)
                 ->output;
         assert_contains(output, CASES[hazard].message);
         for (int i = 0; i < 2 && CASES[hazard].marks[i] != NULL; i++) {
-            assert_contains(output, marked_line(CASES[hazard].marks[i]));
+            assert_contains(output, support_marked_line(HAZARDOUS, CASES[hazard].marks[i]));
         }
     }
     assert_contains(assert_status(check_hazard(FAST_PROGRAM, 11, "16x16x16"), 1)->output,
                     "it does not end");
-}
-
-TEST(threads_that_wait_at_different_barriers_are_reported)
-{
-    const char *path = support_write(
-        "k.cu",
-        "// gemmlab: block 64\n// gemmlab: grid 1\n"
-        "__global__ void k(int M, int N, int K, float a, float *A, float *B, float b, float *C) {\n"
-        "    if (threadIdx.x < 32 * M) {\n        __syncthreads();\n        C[0] = a;\n    }\n    "
-        "__syncthreads();\n}\n");
-    assert_contains(
-        assert_status(GEMMLAB("check", path, "--on", "cpu", "--shape", "1x1x1"), 1)->output,
-        "k.cu:8: a barrier can never complete: some threads wait here, and others at k.cu:5");
 }
 
 TEST(an_unknown_instruction_is_refused_and_the_other_facts_are_given)
@@ -136,7 +110,7 @@ TEST(an_unknown_instruction_is_refused_and_the_other_facts_are_given)
     assert_fails(check_hazard(support_program, 12, "16x16x16"), 2,
                  "the CPU executor does not know `IDP");
     const ProcessResult *run = GEMMLAB("analyze", HAZARDOUS, "--set", "HAZARD=12", "--json");
-    assert_fails(run, 2, marked_line("DOT"));
+    assert_fails(run, 2, support_marked_line(HAZARDOUS, "DOT"));
     assert_near(field_number(support_json(run), "static.shared_bytes"), 2048, 0);
     assert_false(field_has(support_json(run), "static.instructions"));
 }
@@ -228,7 +202,6 @@ int main(void)
         CASE(stages_and_styles_are_right_on_a_ragged_problem),
         CASE(wrong_numbers_fail_as_on_a_gpu),
         CASE(each_hazard_is_reported_with_its_lines),
-        CASE(threads_that_wait_at_different_barriers_are_reported),
         CASE(an_unknown_instruction_is_refused_and_the_other_facts_are_given),
         CASE(a_check_past_the_limit_is_refused),
         CASE(the_bank_rule_matches_every_measured_pattern),

@@ -2,7 +2,7 @@
 #include "compile/places.h"
 #include "core/files.h"
 #include "device/driver.h"
-#include "sass/machine.h"
+#include "sass/runner.h"
 #include "tests/probe_inputs.h"
 #include "tests/support.h"
 
@@ -78,12 +78,8 @@ static Status execute(const Probes *probes, const char *name, const uint32_t *in
     grid_bind(&grid, (void *[]){&(uint64_t){address_space_add(&memory, in, 0)},
                                 &(uint64_t){address_space_add(&memory, out, 0)},
                                 &(uint32_t){PROBE_PARAMETER}});
-    AUTO(machine_free) Machine *machine = machine_new(&grid);
-    for (int block = 0; block < blocks; block++) {
-        TRY(machine_run_block(machine, block, error));
-    }
-    unify_nans(name, outputs, blocks);
-    return STATUS_OK;
+    AUTO(runner_free) Runner runner = {.grid = &grid};
+    return runner_run(&runner, 0, grid_clusters(&grid), error);
 }
 
 static uint64_t fingerprint(const uint32_t *outputs, int blocks)

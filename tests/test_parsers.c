@@ -122,8 +122,7 @@ TEST(what_is_past_a_limit_is_refused)
 TEST(an_unknown_modifier_or_form_is_never_guessed_at)
 {
     static const char *const CASES[] = {"FFMA.FMZ R0, R1, R2, R3", "FFMA R0, R1, R2",
-                                        "IADD3 R0, R1.H1, R2, RZ", "LDS R0, R1",
-                                        "S2R R0, SR_CLOCKLO"};
+                                        "IADD3 R0, R1.H1, R2, RZ", "LDS R0, R1", "S2R R0, SR_PM0"};
     for (size_t i = 0; i < COUNT(CASES); i++) {
         Error error;
         assert_int_equal(parsers_try_listing(FORMAT("/*0000*/ %s ;\n", CASES[i]), &error),

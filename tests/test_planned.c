@@ -204,12 +204,12 @@ TEST(the_tensor_stages_split_a_long_sum_where_c_is_small)
     }
 }
 
-TEST(stage_15_is_described_but_not_executed_on_the_cpu)
+TEST(stage_15_is_analyzed_for_hopper_alone)
 {
     support_hide_gpu();
-    assert_fails(GEMMLAB("check", "15", "--on", "cpu"), 3, "no wgmma");
-    assert_fails(GEMMLAB("profile", "15", "--out", support_path("out")), 3, "gemmlab analyze");
-    const char *output = assert_status(GEMMLAB("analyze", "15", "--gpu", "h100"), 0)->output;
+    const char *output =
+        assert_status(GEMMLAB("analyze", "15", "--gpu", "h100", "--shape", "128x128x64"), 0)
+            ->output;
     assert_contains(output, "HGMMA");
     assert_contains(output, "FP32-accurate, tensor cores");
     assert_fails(GEMMLAB("analyze", "15", "--gpu", "b200"), 3, "needs sm_90 for wgmma");
@@ -307,7 +307,7 @@ int main(void)
         LONG(stage_14_is_as_accurate_as_fp32_on_the_cpu),
         CASE(no_single_product_of_stage_14_nears_the_checks_limit),
         CASE(the_tensor_stages_split_a_long_sum_where_c_is_small),
-        LONG(stage_15_is_described_but_not_executed_on_the_cpu),
+        LONG(stage_15_is_analyzed_for_hopper_alone),
         LONG(every_tile_of_the_fp16_stages_is_right_on_a_gpu),
         LONG(the_guard_makes_the_fp16_stages_right_on_a_wide_range_on_a_gpu),
         CASE(stage_17_prepares_only_the_smaller_input),

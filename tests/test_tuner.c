@@ -71,7 +71,6 @@ TEST(what_cannot_be_tuned_is_refused)
     assert_fails(TUNE("all"), 2, "one kernel");
     assert_fails(TUNE("11", "--set", "BK=7"), 2, "BK cannot be 7");
     assert_fails(TUNE(TUNABLE, "--set", "FLAW=6"), 2, "--list says what removes them");
-    assert_fails(TUNE("15"), 3, "can be tuned only on a GPU");
     char *source = NULL;
     for (int i = 0; i < 30; i++) {
         text_append(&source, "// gemmlab: param P%d 0 in 0 1\n", i);
