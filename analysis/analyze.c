@@ -109,6 +109,52 @@ static const CountedLaunch *find_worst_conflicts(const CountedCall *call)
     return worst;
 }
 
+// Every multiplication counts, and so does an addition on its own, so this errs only upwards.
+static double count_products(const CountedLaunch *launch)
+{
+    const Program *program = &launch->model.kernel->program;
+    double products = 0;
+    for (size_t i = 0; i < program->count; i++) {
+        const Opcode *opcode = program->instructions[i].opcode;
+        const double flops = program_lane_flops(&program->instructions[i]);
+        const bool is_double = opcode != NULL && (text_equal(opcode->name, "DFMA") ||
+                                                  text_equal(opcode->name, "DMUL"));
+        const bool is_fused =
+            opcode != NULL && opcode->role != ROLE_FLOP && opcode->role != ROLE_HALF_FLOP;
+        products += launch->counts.instructions[i][TALLY_LANES] * (is_double  ? 1
+                                                                   : is_fused ? flops / 2
+                                                                              : flops);
+    }
+    return launch->repeats * products;
+}
+
+// The share of M x N x K that it surely does not multiply. With alpha = 0 it need not.
+static void describe_missing_work(const Call *planned, const CountedCall *call, json_t *json)
+{
+    static const double LEAST_SHORTFALL = 0.005;
+    double products = 0;
+    double at_most = 0;
+    for (const CountedLaunch *launch = call->launches; launch < call->launches + call->count;
+         launch++) {
+        products += count_products(launch);
+        at_most += count_products(launch) * (1 + 2 * launch->counts.uncertainty);
+    }
+    const double needed = call->flops / 2;
+    if (at_most < (1 - LEAST_SHORTFALL) * needed && planned->gemm.alpha != 0 &&
+        !planned->plan.takes_group) {
+        field_set_number(json, "missing_multiply_adds", 1 - products / needed);
+    }
+}
+
+static void describe_call(const OpenCall *open, const CountedCall *call, json_t *json)
+{
+    describe_missing_work(open->call, call, json);
+    if (open->call->runs_host_code || open->log->launches > 1) {
+        json_object_set_new(json, "launches", describe_rows(open, call));
+        json_object_set(json, "host_calls", open->log->host_calls);
+    }
+}
+
 Status analyze_call(OpenCall *open, json_t *json, Error *error)
 {
     AUTO(counted_call_free) CountedCall counted = {0};
@@ -128,10 +174,7 @@ Status analyze_call(OpenCall *open, json_t *json, Error *error)
             json, "worst_access",
             describe_worst_access(&worst->model.kernel->program, &worst->counts, own_file));
     }
-    if (open->call->runs_host_code || open->log->launches > 1) {
-        json_object_set_new(json, "launches", describe_rows(open, call));
-        json_object_set(json, "host_calls", open->log->host_calls);
-    }
+    describe_call(open, call, json);
     lines_describe(kernel, call, json);
     return STATUS_OK;
 }
@@ -139,5 +182,7 @@ Status analyze_call(OpenCall *open, json_t *json, Error *error)
 Status analyze_quickly(OpenCall *open, json_t *json, Error *error)
 {
     AUTO(counted_call_free) CountedCall counted = {0};
-    return counted_call_make(open, QUICK_LIMIT, &counted, json, error);
+    TRY(counted_call_make(open, QUICK_LIMIT, &counted, json, error));
+    describe_call(open, &counted, json);
+    return STATUS_OK;
 }

@@ -7,6 +7,6 @@
 // `static`. If a kernel cannot be executed, the facts that need no execution are still there.
 Status analyze_call(OpenCall *open, json_t *json, Error *error);
 
-// From a smaller sample, only the plan, the resources, the predicted speed, its bound and the
-// metrics.
+// From a smaller sample, only the plan, the resources, the predicted speed, its bound, the
+// metrics and the launches.
 Status analyze_quickly(OpenCall *open, json_t *json, Error *error);

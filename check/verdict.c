@@ -53,7 +53,12 @@ static const char *likely_cause(const Operands *operands, const Tally *tally, do
 
 Status verdict_on_values(const Operands *operands, const Tally *tally, Error *error)
 {
-    const int64_t count = operands->m * operands->n;
+    return verdict_on_some_values(operands, tally, operands->m * operands->n, error);
+}
+
+Status verdict_on_some_values(const Operands *operands, const Tally *tally, int64_t count,
+                              Error *error)
+{
     const double relative_error = verdict_relative_error(tally);
     if (tally->wrong_count > 0) {
         return FAIL(error, STATUS_WRONG,

@@ -11,6 +11,10 @@ double verdict_relative_error(const Tally *tally);
 // STATUS_WRONG unless C is right.
 Status verdict_on_values(const Operands *operands, const Tally *tally, Error *error);
 
+// The same where only `count` of its elements were judged.
+Status verdict_on_some_values(const Operands *operands, const Tally *tally, int64_t count,
+                              Error *error);
+
 // Adds `error`, `worst_element` and `fingerprint` to `check`.
 void verdict_describe(const Tally *tally, json_t *check);
 

@@ -155,6 +155,19 @@ Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const Loa
     return parts->statuses[parts->first_failed];
 }
 
+int64_t cpu_device_count_units(const Grid *grid)
+{
+    return launch_blocks(&grid->launch);
+}
+
+Status cpu_device_run_unit(const Grid *grid, int64_t unit, Error *error)
+{
+    AUTO(machine_free) Machine *machine = machine_new(grid);
+    AUTO(hazards_free) Hazards *hazards = hazards_new(machine);
+    machine->hazards = hazards;
+    return machine_run_block(machine, unit, error);
+}
+
 // 64 instructions of a lane for each multiply-add of the block's share, and room for a large tile
 // on a small problem. Blocks that take their work from a counter may leave it all to one.
 static uint64_t block_budget(const CpuDevice *cpu, const LoadedKernel *kernel, const Launch *launch)
@@ -212,7 +225,8 @@ static Status admit(Device *device, const Gemm *gemm, int64_t workspace_bytes, E
         bytes += (double)gemm_span(gemm, matrix) * type_bytes(gemm_type(gemm, matrix));
     }
     if (!cpu_device_of(device)->only_counts &&
-        (gemm_flops(gemm) / 2 > MOST_MULTIPLY_ADDS || bytes > MOST_MATRIX_BYTES)) {
+        ((gemm_flops(gemm) / 2 > MOST_MULTIPLY_ADDS && !cpu_device_of(device)->runs_a_sample) ||
+         bytes > MOST_MATRIX_BYTES)) {
         return FAIL(
             error, STATUS_REFUSED,
             "a check on the CPU takes at most 2^32 multiply-adds and 1 GiB of matrices: choose a "
@@ -221,10 +235,10 @@ static Status admit(Device *device, const Gemm *gemm, int64_t workspace_bytes, E
     return STATUS_OK;
 }
 
-static Region on_host(Device *device, const Region *region)
+Region cpu_device_on_host(const CpuDevice *cpu, const Region *region)
 {
     const uint64_t address = (uint64_t)region->data;
-    const Allocation *allocation = address_space_find(&cpu_device_of(device)->memory, address);
+    const Allocation *allocation = address_space_find(&cpu->memory, address);
     Region moved = *region;
     moved.data = allocation->data + (address - allocation->address);
     return moved;
@@ -234,7 +248,7 @@ static Status fill(Device *device, const Region *region, Error *error)
 {
     (void)error;
     if (!cpu_device_of(device)->only_counts) {
-        cpu_reference_fill(on_host(device, region));
+        cpu_reference_fill(cpu_device_on_host(cpu_device_of(device), region));
     }
     return STATUS_OK;
 }
@@ -244,8 +258,9 @@ static Status find_stray(Device *device, const Region *region, int64_t *index, E
     (void)error;
     const Allocation *allocation =
         address_space_find(&cpu_device_of(device)->memory, (uint64_t)region->data);
-    *index =
-        allocation->is_read_only ? INT64_MAX : cpu_reference_find_stray(on_host(device, region));
+    *index = allocation->is_read_only
+                 ? INT64_MAX
+                 : cpu_reference_find_stray(cpu_device_on_host(cpu_device_of(device), region));
     return STATUS_OK;
 }
 
@@ -253,9 +268,9 @@ static Status compare(Device *device, const Operands *operands, Tally *tally, Er
 {
     (void)error;
     Operands moved = *operands;
-    moved.a = on_host(device, &operands->a);
-    moved.b = on_host(device, &operands->b);
-    moved.c = on_host(device, &operands->c);
+    moved.a = cpu_device_on_host(cpu_device_of(device), &operands->a);
+    moved.b = cpu_device_on_host(cpu_device_of(device), &operands->b);
+    moved.c = cpu_device_on_host(cpu_device_of(device), &operands->c);
     cpu_reference_compare(&moved, tally);
     return STATUS_OK;
 }

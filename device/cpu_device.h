@@ -24,6 +24,7 @@ struct CpuDevice {
     // Counts depend on addresses, and hardly on values. So a short pattern can stand for each
     // matrix.
     bool only_counts;
+    bool runs_a_sample; // of blocks, so only the matrices' size is limited
     // A block counts as endless after this many warp instructions. With 0, that follows from the
     // next two: the FLOPs that all blocks share, and the most of K that one block walks along.
     int64_t instruction_limit;
@@ -42,6 +43,13 @@ static inline CpuDevice *cpu_device_of(Device *device)
 // Runs every block, on all cores if they are independent, and looks for hazards.
 Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const LoadedKernel *kernel,
                            Grid *grid, Error *error);
+
+// The parts of a grid that can run alone: its clusters, or else its blocks.
+int64_t cpu_device_count_units(const Grid *grid);
+Status cpu_device_run_unit(const Grid *grid, int64_t unit, Error *error);
+
+// The region as it lies in the host's memory.
+Region cpu_device_on_host(const CpuDevice *cpu, const Region *region);
 
 // Finds where the host has those bytes. They must lie in one allocation. `*host` is NULL where that
 // is only a pattern.

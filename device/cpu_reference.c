@@ -13,10 +13,27 @@ typedef struct {
     Tally tallies[PARTS];
 } Comparison;
 
+static void fill_part(size_t part, void *context)
+{
+    const Region *region = context;
+    const int64_t count = region->count + 2 * region->guard_count;
+    const int64_t end = parallel_part_start(count, part + 1, PARTS) - region->guard_count;
+    for (int64_t index = parallel_part_start(count, part, PARTS) - region->guard_count; index < end;
+         index++) {
+        operands_store(region, index, operands_initial(region, index));
+    }
+}
+
 void cpu_reference_fill(Region region)
 {
-    for (int64_t index = -region.guard_count; index < region.count + region.guard_count; index++) {
-        operands_store(&region, index, operands_initial(&region, index));
+    enum {
+        WORTH_THREADS = 1 << 16 // a group can have thousands of small members
+    };
+    if (region.count >= WORTH_THREADS) {
+        parallel_for(PARTS, fill_part, &region);
+    }
+    for (size_t part = 0; part < PARTS && region.count < WORTH_THREADS; part++) {
+        fill_part(part, &region);
     }
 }
 

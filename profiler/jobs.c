@@ -3,6 +3,7 @@
 #include "analysis/analyze.h"
 #include "capture/cublas.h"
 #include "check/checker.h"
+#include "check/sampled.h"
 #include "core/field.h"
 #include "core/text.h"
 #include "device/worker.h"
@@ -78,8 +79,41 @@ Status job_ceilings(const void *task, json_t *result, Error *error)
     return ceilings_measure(part(result, "ceilings"), error);
 }
 
+// As each is launched, since a fault can end the job there.
+static Status note_kernel(OpenCall *call, bool is_queued, Error *error)
+{
+    (void)is_queued, (void)error;
+    json_t *names = call->context;
+    for (size_t row = json_array_size(names); row < call->log->row_count; row++) {
+        json_array_append_new(names, json_string(call->log->rows[row].function));
+    }
+    return STATUS_OK;
+}
+
+static void note_kernels(Trial *trial, json_t *result)
+{
+    trial->call.observer = note_kernel;
+    trial->call.context = json_array();
+    json_object_set_new(result, "kernels", trial->call.context);
+}
+
+static Status check_sample(Trial *trial, json_t *result, Error *error)
+{
+    note_kernels(trial, result);
+    return sampled_check(&trial->matrices, &trial->call, trial->task->sampled_launches,
+                         part(result, "sample"), error);
+}
+
+Status job_check_sample(const void *task, json_t *result, Error *error)
+{
+    return in_trial(task, check_sample, result, error);
+}
+
 static Status check(Trial *trial, json_t *result, Error *error)
 {
+    if (trial->task->on_cpu) {
+        note_kernels(trial, result);
+    }
     return checker_run_fully(&trial->matrices, &trial->call, part(result, "check"), error);
 }
 

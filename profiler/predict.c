@@ -4,13 +4,8 @@
 #include "core/progress.h"
 #include "core/record.h"
 #include "core/text.h"
+#include "profiler/cpu_verdict.h"
 #include "profiler/jobs.h"
-
-enum {
-    CHECKED_SIDE = 256,
-    CHECKED_MEMBER_SIDE = 64,
-    CHECKED_MEMBERS = 40
-};
 
 // What each of a group's schedulers costs where it multiplies nothing.
 static Status describe_scheduling(Session *session, const Kernel *kernel, const Gemm *gemm,
@@ -71,85 +66,6 @@ void predict_beside_measurements(Session *session, json_t *records)
     }
 }
 
-// A long side keeps its remainder, so that the smaller problem has the same ragged edges.
-static int64_t shorten(int64_t side, int64_t unit)
-{
-    return side < 2 * unit ? side : unit + side % unit;
-}
-
-// The first members that have a product.
-static const Group *smaller_group(const Group *group)
-{
-    Member members[CHECKED_MEMBERS];
-    size_t count = 0;
-    for (const Member *member = group->members;
-         member < group->members + group->count && count < CHECKED_MEMBERS; member++) {
-        members[count] = (Member){(int)shorten(member->m, CHECKED_MEMBER_SIDE),
-                                  (int)shorten(member->n, CHECKED_MEMBER_SIDE),
-                                  (int)shorten(member->k, CHECKED_MEMBER_SIDE)};
-        count += member->m > 0 && member->n > 0 && member->k > 0;
-    }
-    AUTO_FREE char *name = text_format("%s-shortened", group->name);
-    return group_make(name, members, count);
-}
-
-static Gemm smaller_gemm(Gemm gemm, int64_t side)
-{
-    if (gemm.group != NULL) {
-        return gemm_of_group(gemm, smaller_group(gemm.group));
-    }
-    gemm.m = shorten(gemm.m, side);
-    gemm.n = shorten(gemm.n, side);
-    gemm.k = shorten(gemm.k, side);
-    return gemm;
-}
-
-static bool is_same_shape(const Gemm *one, const Gemm *other)
-{
-    return one->m == other->m && one->n == other->n && one->k == other->k;
-}
-
-// A kernel's rules may ask for larger tiles than the smallest problem has. So may host code that
-// states no rules, and so it has a second chance.
-Status predict_check_smaller(Session *session, const Kernel *kernel, const Gemm *whole,
-                             Gemm *checked, json_t **result, Error *error)
-{
-    int chances = kernel->kind == KERNEL_HOST_CODE ? 2 : 1;
-    for (int64_t side = CHECKED_SIDE;; side *= 2) {
-        *checked = smaller_gemm(*whole, side);
-        const bool is_last = whole->group != NULL || is_same_shape(checked, whole);
-        if (!is_last && call_plan(kernel, checked, &session->gpu, &(Plan){0}, error) != STATUS_OK) {
-            continue;
-        }
-        json_decref(*result);
-        *result = NULL;
-        const Status status = session_check(session, kernel, checked, result, error);
-        if (status != STATUS_WRONG || is_last || --chances == 0 || side > CHECKED_SIDE ||
-            error->kind == ERROR_HANG) {
-            return status;
-        }
-    }
-}
-
-static Status check_smaller(Session *session, const Kernel *kernel, json_t *record, Error *error)
-{
-    const Gemm whole = record_gemm(record);
-    Gemm checked;
-    json_auto_t *result = NULL;
-    const Status status = predict_check_smaller(session, kernel, &whole, &checked, &result, error);
-    AUTO_FREE char *shape = gemm_describe(&checked);
-    if (status == STATUS_OK) {
-        json_object_update(record, result);
-        field_set_text(json_object_get(record, "check"), "on_cpu_at", shape);
-    } else if (status == STATUS_WRONG) {
-        error_prefix(error, "checked on the CPU at %s", shape);
-        return status;
-    } else {
-        profile_warn(record, "not checked at %s: %s", shape, error->message);
-    }
-    return STATUS_OK;
-}
-
 static void predict_sizes(Session *session, const Kernel *kernel, const Sizes *sizes,
                           json_t *record)
 {
@@ -177,7 +93,8 @@ static Status predict_one(Session *session, const Kernel *kernel, const Sizes *s
 {
     announce(kernel);
     TRY(predict_analysis(session, kernel, record, error));
-    TRY(check_smaller(session, kernel, record, error));
+    const Gemm gemm = record_gemm(record);
+    TRY(cpu_verdict_make(session, kernel, &gemm, json_object_get(record, "static"), record, error));
     if (!kernel_takes_groups(kernel)) {
         predict_sizes(session, kernel, sizes, record);
     }

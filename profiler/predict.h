@@ -11,11 +11,6 @@ Status predict_analysis(Session *session, const Kernel *kernel, json_t *record, 
 void predict_beside_measurements(Session *session, json_t *records);
 
 // Makes records of predictions alone, one for each entrant. Each kernel is first checked on the
-// CPU, on a smaller problem if need be; one that is wrong is left with its status and error.
+// CPU; one that is wrong is left with its status and error.
 Status predict_records(Session *session, const Gemm *gemm, const Sizes *sizes,
                        const json_t *command, json_t **records, Error *error);
-
-// Checks the kernel on a problem that is like `whole`, but small enough for the CPU. `*result`
-// starts as NULL.
-Status predict_check_smaller(Session *session, const Kernel *kernel, const Gemm *whole,
-                             Gemm *checked, json_t **result, Error *error);

@@ -99,6 +99,18 @@ Status profile_time(Session *session, const Gemm *gemm, const json_t *command, j
     return STATUS_OK;
 }
 
+// The CPU is left only those that take a moment. `check` runs all.
+static size_t keep_small(Gemm *gemms, size_t count)
+{
+    static const double MOST_FLOPS = 2e7;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        gemms[kept] = gemms[i];
+        kept += gemm_flops(&gemms[i]) <= MOST_FLOPS;
+    }
+    return kept;
+}
+
 static void warn_of_faults(const json_t *outcomes, json_t *record)
 {
     size_t wrong = 0;
@@ -132,7 +144,8 @@ void profile_find_faults(Session *session, json_t *records)
         json_auto_t *outcomes = json_array();
         Error error;
         Gemm gemms[EDGE_CASES_MOST];
-        const size_t count = edge_cases_list(&kernel_run->kernel, record_gemm(record).types, gemms);
+        size_t count = edge_cases_list(&kernel_run->kernel, record_gemm(record).types, gemms);
+        count = session->on_cpu ? keep_small(gemms, count) : count;
         if (edge_cases_check(session, &kernel_run->kernel, gemms, count, true, outcomes, &error) !=
             STATUS_OK) {
             profile_warn(record, "not checked on all awkward shapes: %s", error.message);

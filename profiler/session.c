@@ -303,6 +303,13 @@ Status session_check(Session *session, const Kernel *kernel, const Gemm *gemm, j
     return check(session, kernel, gemm, false, result, error);
 }
 
+Status session_check_sample(Session *session, const Kernel *kernel, const Gemm *gemm,
+                            int64_t launches, json_t **result, Error *error)
+{
+    return run(session, &(Task){.kernel = kernel, .on_cpu = true, .sampled_launches = launches},
+               job_check_sample, gemm, result, error);
+}
+
 Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm *gemm,
                               json_t **result, Error *error)
 {

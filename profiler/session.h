@@ -61,7 +61,11 @@ Status session_analyze(Session *session, Job job, const Kernel *kernel, const Ge
 Status session_check(Session *session, const Kernel *kernel, const Gemm *gemm, json_t **result,
                      Error *error);
 
-// The same with a C full of NaN where beta is 0, which a right kernel does
+// Runs job_check_sample, for a call that makes that many launches.
+Status session_check_sample(Session *session, const Kernel *kernel, const Gemm *gemm,
+                            int64_t launches, json_t **result, Error *error);
+
+// As session_check, with a C full of NaN where beta is 0, which a right kernel does
 // not read.
 Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm *gemm,
                               json_t **result, Error *error);

@@ -37,6 +37,7 @@ typedef struct {
     // A job on the CPU has a worker of its own, in which the pointer is valid.
     bool on_cpu;
     bool only_counts;
+    int64_t sampled_launches; // for job_check_sample, all that the call makes
     Gpu gpu;
     const Kernel *kernel;
 } Task;

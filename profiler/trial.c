@@ -15,6 +15,7 @@ static void open_cpu(const Task *task, Trial *trial)
     const GroupPlan *group = &call->plan.group;
     CpuDevice *cpu = &trial->cpu;
     cpu_device_open(cpu, &task->gpu, task->kernel);
+    cpu->runs_a_sample = task->sampled_launches > 0;
     cpu->only_counts = task->only_counts;
     cpu->instruction_limit = task->method.instruction_limit;
     cpu->flops = gemm_flops(&call->gemm);

@@ -3,8 +3,8 @@
 #include "core/field.h"
 #include "core/text.h"
 #include "profiler/counting.h"
+#include "profiler/cpu_verdict.h"
 #include "profiler/jobs.h"
-#include "profiler/predict.h"
 #include "tuning/space.h"
 
 #include <string.h>
@@ -62,7 +62,8 @@ static void copy_figures(json_t *to, const json_t *from, const char *const paths
     }
 }
 
-static Status analyze(const Bench *bench, const Kernel *kernel, json_t *entry, Error *error)
+static Status analyze(const Bench *bench, const Kernel *kernel, json_t **result, json_t *entry,
+                      Error *error)
 {
     static const char *const KEPT[] = {"registers",
                                        "shared_bytes",
@@ -76,12 +77,11 @@ static Status analyze(const Bench *bench, const Kernel *kernel, json_t *entry, E
                                        "metrics.shared_store_conflicts",
                                        NULL};
     Session *session = bench->session;
-    json_auto_t *result = NULL;
     session->method.forgets_listings = !session->on_cpu;
     const Status status =
-        session_analyze(session, job_analyze_quickly, kernel, &bench->gemm, &result, error);
+        session_analyze(session, job_analyze_quickly, kernel, &bench->gemm, result, error);
     json_t *kept = json_object();
-    copy_figures(kept, json_object_get(result, "static"), KEPT);
+    copy_figures(kept, json_object_get(*result, "static"), KEPT);
     json_object_set_new(entry, "static", kept);
     if (status == STATUS_OK || status == STATUS_MACHINE) {
         return status;
@@ -94,14 +94,17 @@ static Status analyze(const Bench *bench, const Kernel *kernel, json_t *entry, E
     return note_failed_run(entry, status, error);
 }
 
-static Status check_on_cpu(const Bench *bench, const Kernel *kernel, json_t *entry, Error *error)
+static Status check_on_cpu(const Bench *bench, const Kernel *kernel, const json_t *analysis,
+                           json_t *entry, Error *error)
 {
-    Session *session = bench->session;
-    json_auto_t *result = NULL;
-    session->method.forgets_listings = true;
-    const Status status =
-        predict_check_smaller(session, kernel, &bench->gemm, &(Gemm){0}, &result, error);
-    json_object_set(entry, "error", field_get(result, "check.error"));
+    json_auto_t *record = json_pack("{s:[]}", "warnings");
+    bench->session->method.forgets_listings = true;
+    Status status = cpu_verdict_make(bench->session, kernel, &bench->gemm, analysis, record, error);
+    if (status == STATUS_OK && !field_has(record, "check") && !field_has(record, "sampled_check")) {
+        AUTO_FREE char *reasons = field_join(field_get(record, "warnings"), "; ");
+        status = FAIL(error, STATUS_REFUSED, "%s", reasons);
+    }
+    json_object_set(entry, "error", field_get(record, "check.error"));
     return note_failed_run(entry, status, error);
 }
 
@@ -128,9 +131,11 @@ static Status prepare(const Bench *bench, json_t *parameters, Kernel *kernel, js
                                own->spill_bytes, own->registers),
                           error);
     }
-    TRY(analyze(bench, kernel, entry, error));
-    return session->on_cpu && !field_has(entry, "fault") ? check_on_cpu(bench, kernel, entry, error)
-                                                         : STATUS_OK;
+    json_auto_t *result = NULL;
+    TRY(analyze(bench, kernel, &result, entry, error));
+    return session->on_cpu && !field_has(entry, "fault")
+               ? check_on_cpu(bench, kernel, field_get(result, "static"), entry, error)
+               : STATUS_OK;
 }
 
 static Status job_prepare(const void *arguments, json_t *entry, Error *error)

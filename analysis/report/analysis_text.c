@@ -83,6 +83,9 @@ char *analysis_text_summary(const json_t *record)
         AUTO_FREE char *plan = analysis_text_plan(field_get(analysis, "plan"));
         text_append(&text, "%s\n", plan);
     }
+    if (field_has(analysis, "missing_multiply_adds")) {
+        add_paragraph(&text, "static_missing_work", facts);
+    }
     add_paragraph(&text, "static_resources", facts);
     static const char *const ROOM[] = {"registers_for_more", "shared_bytes_for_more"};
     for (size_t i = 0; i < COUNT(ROOM); i++) {

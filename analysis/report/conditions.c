@@ -33,6 +33,7 @@ static const struct {
     {"samples", "Timed launches", NULL},
     {"worst_element", "Worst element's error, of its bound", NULL},
     {"checked_at", "Checked on the CPU at", NULL},
+    {"sampled_check", "Checked at the full shape", NULL},
     {"parameters", "Parameters", NULL},
     {"source_hash", "Source hash", NULL},
     {"date", "Date", NULL},

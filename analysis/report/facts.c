@@ -44,6 +44,7 @@ static const struct {
     {"dram_intensity", "static.intensity.dram", 1, 1, ""},
     {"blocks_run", "static.blocks_run", 1, 0, ""},
     {"uncertainty", "static.uncertainty", 100, 1, "%"},
+    {"missing_work", "static.missing_multiply_adds", 100, 0, "%"},
     {"worst_element", "check.worst_element", 100, 0, "%"},
 };
 
@@ -203,6 +204,13 @@ json_t *facts_of(const json_t *record)
     AUTO_FREE char *parameters = field_pairs(field_get(record, "kernel.parameters"), ", ");
     markdown_put(facts, "problem", gemm_describe(&gemm));
     put_quantity(facts, "problem_bytes", gemm_bytes(&gemm), UNIT_BYTES);
+    if (field_has(record, "sampled_check")) {
+        markdown_put(facts, "sampled_check",
+                     text_format("%.0f elements of C, from %.0f of its %.0f blocks",
+                                 field_number(record, "sampled_check.elements"),
+                                 field_number(record, "sampled_check.blocks"),
+                                 field_number(record, "sampled_check.of_blocks")));
+    }
     put_text(facts, "label", label);
     put_text(facts, "input_type", gemm_type_label(gemm.types.in));
     field_set_text(facts, "arithmetic_note",

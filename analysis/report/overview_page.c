@@ -170,12 +170,14 @@ char *pages_overview(const json_t *records, json_t *groups, const json_t *search
         any_typed |= view_is_typed(json_array_get(sources, i));
     }
     field_set_text(facts, "operation", any_typed ? "GEMM" : "SGEMM");
-    field_set_text(facts, "baseline_types", any_typed ? "the same types" : "true FP32");
     markdown_put(facts, "tuning", tuning);
     markdown_put(facts, "heading",
                  markdown_passage(predicted ? "overview_predicted" : "overview", facts));
     markdown_put(facts, "introduction",
-                 markdown_passage(predicted ? "introduction_predicted" : "introduction", facts));
+                 markdown_passage(predicted   ? "introduction_predicted"
+                                  : any_typed ? "introduction_typed"
+                                              : "introduction",
+                                  facts));
     markdown_put(facts, "problems", gemms);
     markdown_put(facts, "ceilings", ceilings_section(records));
     markdown_put(facts, "conditions_table", conditions_common_table(sources));
