@@ -121,9 +121,11 @@ static double count_products(const CountedLaunch *launch)
                                                   text_equal(opcode->name, "DMUL"));
         const bool is_fused =
             opcode != NULL && opcode->role != ROLE_FLOP && opcode->role != ROLE_HALF_FLOP;
-        products += launch->counts.instructions[i][TALLY_LANES] * (is_double  ? 1
-                                                                   : is_fused ? flops / 2
-                                                                              : flops);
+        const double of_matrices = program_multiply_adds(&program->instructions[i]) / LANES;
+        products += launch->counts.instructions[i][TALLY_LANES] * (of_matrices > 0 ? of_matrices
+                                                                   : is_double     ? 1
+                                                                   : is_fused      ? flops / 2
+                                                                                   : flops);
     }
     return launch->repeats * products;
 }

@@ -112,9 +112,25 @@ static void add_static_regressions(json_t *reasons, const json_t *before, const 
     }
 }
 
+// For a kernel that has never had a speed in the later folder.
+static json_t *compare_with_wrong(const json_t *before, const json_t *after)
+{
+    const bool is_measured = field_has(before, "timing");
+    AUTO_FREE char *label = record_label(after);
+    return json_pack("{s:o, s:O, s:b, s:O, s:i, s:f, s:f, s:s, s:[s], s:[], s:[], s:b}", "kernel",
+                     field_string(label), "problem", field_get(after, "problem"), "predicted",
+                     !is_measured, "a_gflops",
+                     field_get(before, is_measured ? "timing.gflops" : "static.predicted_gflops"),
+                     "b_gflops", 0, "change", -1.0, "noise", 0.0, "verdict", "wrong", "regressions",
+                     "now wrong", "conditions", "moved", "counts_predicted", !is_measured);
+}
+
 // NULL if the two have no kind of speed in common.
 static json_t *compare(const json_t *before, const json_t *after, double threshold)
 {
+    if (field_has(after, "wrong") && !field_has(before, "skipped")) {
+        return compare_with_wrong(before, after);
+    }
     const bool are_measured = field_has(before, "timing") && field_has(after, "timing");
     const char *speed = are_measured ? "timing.gflops" : "static.predicted_gflops";
     const double change = field_number(after, speed) / field_number(before, speed) - 1;
@@ -160,6 +176,7 @@ static bool matches(const json_t *one, const json_t *other, int looseness)
         text_equal(one_shape, other_shape) &&
         text_equal(field_text(one, "kernel.name"), field_text(other, "kernel.name"));
     const bool is_same_set =
+        text_equal(field_text(one, "kernel.callee"), field_text(other, "kernel.callee")) &&
         text_equal(field_text(one, "kernel.set"), field_text(other, "kernel.set"));
     switch (looseness) {
     case 0:

@@ -1,8 +1,8 @@
 #include "capture/call_log.h"
 
+#include "compile/demangle.h"
 #include "core/field.h"
 #include "core/occupancy.h"
-#include "core/process.h"
 #include "core/text.h"
 
 #include <string.h>
@@ -58,11 +58,7 @@ void call_log_host_call(CallLog *log, const char *name)
 
 char *call_log_kernel_name(const char *mangled)
 {
-    AUTO(process_free) ProcessResult run = {0};
-    process_run(&(Process){.arguments = (const char *[]){"c++filt", "--no-params",
-                                                         "--no-recurse-limit", mangled, NULL}},
-                &run, &(Error){0});
-    const char *name = run.output != NULL && *run.output != '\0' ? text_trim(run.output) : mangled;
+    AUTO_FREE char *name = demangle(mangled, false);
     const size_t plain = strcspn(name, "<");
     return strlen(name) <= MOST_NAME_BYTES ? text_format("%s", name)
            : plain < MOST_NAME_BYTES       ? text_format("%.*s<...>", (int)plain, name)

@@ -1,42 +1,11 @@
 #include "cli/commands.h"
 
+#include "cli/check_text.h"
 #include "core/field.h"
 #include "core/progress.h"
 #include "core/text.h"
 #include "profiler/edge_cases.h"
-
-static size_t count_verdicts(const json_t *outcomes, const char *verdict)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(outcomes); i++) {
-        count += text_equal(field_text(json_array_get(outcomes, i), "verdict"), verdict);
-    }
-    return count;
-}
-
-static void print_outcomes(const Session *session, const char *label, const json_t *outcomes)
-{
-    const size_t wrong = count_verdicts(outcomes, "wrong");
-    const size_t right = count_verdicts(outcomes, "right");
-    printf("%s is %s on %zu of %zu problems, ", label, wrong > 0 ? "WRONG" : "right",
-           wrong > 0 ? wrong : right, json_array_size(outcomes));
-    if (session->on_cpu) {
-        printf("as sm_%d code on the CPU\n", session->gpu.sm);
-    } else {
-        printf("on the %s\n", session->gpu.name);
-    }
-    size_t index = 0;
-    const json_t *outcome = NULL;
-    json_array_foreach(outcomes, index, outcome) {
-        AUTO_FREE char *gemm = edge_cases_describe(outcome);
-        if (field_has(outcome, "message")) {
-            printf("  %-7s %s: %s\n", field_text(outcome, "verdict"), gemm,
-                   field_text(outcome, "message"));
-        } else {
-            printf("  right   %s: error %.1e\n", gemm, field_number(outcome, "error"));
-        }
-    }
-}
+#include "profiler/full_check.h"
 
 // The awkward problems, with the alpha, beta and layout of the command line where it gives them.
 static size_t choose_problems(const Options *options, const Kernel *kernel, Gemm *gemms)
@@ -72,9 +41,8 @@ static Status check_one(const Options *options, Session *session, const KernelRu
                         json_t *results, Error *error)
 {
     AUTO_FREE char *label = kernel_label(&kernel_run->kernel);
-    json_t *outcomes = json_array();
-    json_t *result = json_pack("{s:o, s:o}", "kernel", field_string(kernel_run->kernel.given),
-                               "problems", outcomes);
+    json_t *result = json_pack("{s:o, s:[], s:[]}", "kernel",
+                               field_string(kernel_run->kernel.given), "problems", "warnings");
     json_array_append_new(results, result);
     const bool needs_gpu =
         session->on_cpu && kernel_check_on_cpu(&kernel_run->kernel, error) != STATUS_OK;
@@ -91,18 +59,21 @@ static Status check_one(const Options *options, Session *session, const KernelRu
     Gemm gemms[EDGE_CASES_MOST];
     const size_t count = choose_problems(options, &kernel_run->kernel, gemms);
     progress_show("checking %s", label);
-    TRY(edge_cases_check(session, &kernel_run->kernel, gemms, count, false, outcomes, error));
+    // Problems of its own choosing would not have the command line's factors.
+    const bool explores = count > 1 && (options->given & (OPTION(ALPHA) | OPTION(BETA))) == 0;
+    TRY(full_check_run(session, &kernel_run->kernel, gemms, count, explores, result, error));
+    const json_t *outcomes = json_object_get(result, "problems");
     progress_clear();
-    if (count_verdicts(outcomes, "refused") == count) {
+    if (full_check_count(outcomes, "refused") == json_array_size(outcomes)) {
         fprintf(stderr, "gemmlab: %s was not checked at all: %s%s\n", label,
                 field_text(json_array_get(outcomes, 0), "message"),
                 count > 1 ? ". Give a --shape that it accepts" : "");
         return FAIL(error, STATUS_REFUSED, "%s", "");
     }
-    const bool right = count_verdicts(outcomes, "wrong") == 0;
+    const bool right = full_check_count(outcomes, "wrong") == 0;
     json_object_set_new(result, "right", json_boolean(right));
     if (!options_given(options, OPTION_JSON)) {
-        print_outcomes(session, label, outcomes);
+        check_text_print(session, label, result);
     }
     return right ? STATUS_OK : STATUS_WRONG;
 }

@@ -144,6 +144,10 @@ static void print_row(const json_t *record, int width)
     if (field_has(record, "kernel.call") && field_has(record, "timing.includes_host")) {
         text_append(&notes, "%swith the host's time", *notes != '\0' ? "; " : "");
     }
+    if (field_has(record, "timing.sustained")) {
+        text_append(&notes, "%ssustained %.2f times cuBLAS", *notes != '\0' ? "; " : "",
+                    field_number(record, "timing.sustained.vs_cublas"));
+    }
     // "µ" takes two bytes and one column.
     printf("%-*s %9.1f %9.3f %*s %6.2f%% %8.1e%s%s\n", width, label,
            field_number(record, "timing.gflops"), field_number(record, "timing.vs_cublas"),

@@ -24,12 +24,12 @@ typedef struct {
 
 static const Command COMMANDS[] = {
     {"profile", "KERNEL...", 1, INT_MAX,
-     OPTIONS_OF_A_CHECK | OPTIONS_OF_TIMING | OPTION(SIZES) | OPTION(UNTUNED) | OPTION(OUT) |
-         OPTION(INSTRUCTION_LIMIT),
+     OPTIONS_OF_A_CHECK | OPTIONS_OF_TIMING | OPTION(SUSTAIN) | OPTION(SIZES) | OPTION(UNTUNED) |
+         OPTION(OUT) | OPTION(INSTRUCTION_LIMIT),
      command_profile, "Check, time and count kernels, and write the report", "11 --set BK=16"},
     {"bench", "KERNEL...", 0, INT_MAX,
-     OPTIONS_OF_A_CHECK | OPTIONS_OF_TIMING | OPTION(SHARD) | OPTION(UNTUNED) | OPTION(LIST) |
-         OPTION(PLOT) | OPTION(CSV),
+     OPTIONS_OF_A_CHECK | OPTIONS_OF_TIMING | OPTION(SUSTAIN) | OPTION(SHARD) | OPTION(UNTUNED) |
+         OPTION(LIST) | OPTION(PLOT) | OPTION(CSV),
      command_bench, "Check kernels and time them beside cuBLAS",
      "13 15 --shapes shapes/llm.csv --plot llm.svg"},
     {"check", "KERNEL...", 1, INT_MAX, OPTIONS_OF_A_CHECK | OPTION(ON) | OPTION(INSTRUCTION_LIMIT),

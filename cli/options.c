@@ -49,6 +49,8 @@ static const struct {
                                   "the same for a block on the CPU (20 million and up)"},
     [OPTION_CACHE] = {"cache", "cold|warm", "whether L2 is emptied before each launch (cold)"},
     [OPTION_TIME_LIMIT] = {"time-limit", "SECONDS", "the longest that one timing samples (3)"},
+    [OPTION_SUSTAIN] = {"sustain", "SECONDS",
+                        "also time calls back to back for that long, as in 3"},
     [OPTION_SIZES] = {"sizes", "LIST|none", "the cubes to plot (256,512,1024,2048,3072,4096)"},
     [OPTION_OUT] = {"out", "DIR", "where records and report go (reports/<gpu>)"},
     [OPTION_LIST] = {"list", NULL, "show what would be run, and run nothing"},
@@ -257,6 +259,8 @@ static Status take_value(OptionId id, const char *text, Options *options, Error 
         return STATUS_OK;
     case OPTION_TIME_LIMIT:
         return parse_seconds(text, &method->time_limit_s, error);
+    case OPTION_SUSTAIN:
+        return parse_seconds(text, &method->sustain_s, error);
     case OPTION_BUDGET:
         return parse_seconds(text, &options->budget_s, error);
     case OPTION_SHARD:
@@ -314,6 +318,10 @@ Status options_parse(int count, char **arguments, uint64_t allowed, Options *opt
     }
     if (options_given(options, OPTION_TRANS) && options_given(options, OPTION_LAYOUT)) {
         return FAIL(error, STATUS_REFUSED, "give --trans or --layout, not both");
+    }
+    if (options_given(options, OPTION_SUSTAIN) && options->gemm.beta != 0) {
+        return FAIL(error, STATUS_REFUSED,
+                    "--sustain needs beta = 0: C would otherwise grow with every call");
     }
     options->operands = arguments + optind;
     options->operand_count = count - optind;

@@ -123,6 +123,19 @@ static void note_lesson(const char *folder, json_t *record)
     }
 }
 
+// It has no speed and no page, but `compare` can tell it from a kernel that was not run.
+static Status save_as_wrong(const char *folder, const json_t *record, const KernelRun *kernel_run,
+                            Error *error)
+{
+    json_auto_t *bare = json_copy((json_t *)record);
+    AUTO_FREE char *reason = text_format("it is wrong: %s", kernel_run->error.message);
+    json_object_del(bare, "static");
+    json_object_del(bare, "check");
+    field_set_text(bare, "skipped", reason);
+    field_set_text(bare, "wrong", kernel_run->error.message);
+    return record_save(folder, bare, error);
+}
+
 static Status publish(const Session *session, const json_t *records, const char *folder,
                       char **remark, Error *error)
 {
@@ -130,7 +143,12 @@ static Status publish(const Session *session, const json_t *records, const char 
     bool changed = has_news;
     for (size_t i = 0; i < session->count; i++) {
         if (session->runs[i].status == STATUS_WRONG) {
-            TRY(record_supersede(folder, json_array_get(records, i), &changed, error));
+            bool had_speed = false;
+            TRY(record_supersede(folder, json_array_get(records, i), &had_speed, error));
+            changed |= had_speed;
+            TRY(has_news && !had_speed
+                    ? save_as_wrong(folder, json_array_get(records, i), &session->runs[i], error)
+                    : STATUS_OK);
         } else if (has_news) {
             note_lesson(folder, json_array_get(records, i));
             TRY(record_save(folder, json_array_get(records, i), error));

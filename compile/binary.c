@@ -1,6 +1,7 @@
 #include "compile/binary.h"
 
 #include "compile/cache.h"
+#include "compile/demangle.h"
 #include "compile/glue.h"
 #include "compile/link.h"
 #include "core/field.h"
@@ -25,6 +26,36 @@ Status binary_check_target(const KernelFile *file, int sm, Error *error)
     return STATUS_OK;
 }
 
+// The machine code has only addresses, but the mangled name says what they point to.
+static Status check_pointers(const KernelFile *file, const char *name, Error *error)
+{
+    static const struct {
+        const char *spelling;
+        Type type;
+    } KNOWN[] = {{", __half", TYPE_F16}, {", __nv_bfloat16", TYPE_BF16}};
+    static const char *const FOREIGN[] = {", double", ", signed char", ", __nv_fp8", ", __nv_fp4"};
+    AUTO_FREE char *declaration = demangle(name, true);
+    const char *parameters = strrchr(declaration, '(') != NULL ? strrchr(declaration, '(') : "";
+    for (size_t i = 0; i < COUNT(FOREIGN); i++) {
+        if (strstr(parameters, FOREIGN[i]) != NULL) {
+            return FAIL(error, STATUS_REFUSED,
+                        "its matrices are of %s, which is not a type that gemmlab takes: it takes "
+                        "f32, tf32, f16 and bf16",
+                        FOREIGN[i] + strlen(", "));
+        }
+    }
+    for (size_t i = 0; i < COUNT(KNOWN); i++) {
+        if (strstr(parameters, KNOWN[i].spelling) != NULL && file->types.in != KNOWN[i].type) {
+            AUTO_FREE char *types =
+                gemm_spell_types((Types){KNOWN[i].type, KNOWN[i].type, TYPE_F32});
+            return FAIL(error, STATUS_REFUSED,
+                        "its kernel takes %s, so declare its types, as in --types %s",
+                        KNOWN[i].spelling + strlen(", "), types);
+        }
+    }
+    return STATUS_OK;
+}
+
 static Status choose_function(const KernelFile *file, json_t *summary, const char **name,
                               Error *error)
 {
@@ -45,7 +76,7 @@ static Status choose_function(const KernelFile *file, json_t *summary, const cha
                     "its kernel must take (int M, int N, int K, float alpha, const float *A, "
                     "const float *B, float beta, float *C). For any other, give --call");
     }
-    return STATUS_OK;
+    return file->planner == NULL ? check_pointers(file, *name, error) : STATUS_OK;
 }
 
 Resources binary_read_resources(const json_t *kernel)

@@ -112,7 +112,9 @@ static Status check_work(const json_t *analysis, json_t *record, Error *error)
     if (missing > 0) {
         error_write(error, "it does only %.0f%% of the M x N x K multiply-adds",
                     100 * (1 - missing));
-        profile_warn(record, "%s", error->message);
+        if (missing < LEAST_WRONG_SHORTFALL) {
+            profile_warn(record, "%s", error->message);
+        }
     }
     return missing >= LEAST_WRONG_SHORTFALL ? STATUS_WRONG : STATUS_OK;
 }
@@ -142,6 +144,7 @@ Status cpu_verdict_make(Session *session, const Kernel *kernel, const Gemm *gemm
     if (status == STATUS_WRONG &&
         !(of_sample == STATUS_OK && ran_other_kernels(smaller, sampled))) {
         *error = of_smaller;
+        profile_add_hints(smaller, error);
         error_prefix(
             error,
             of_sample == STATUS_OK
@@ -153,6 +156,8 @@ Status cpu_verdict_make(Session *session, const Kernel *kernel, const Gemm *gemm
     if (status == STATUS_OK) {
         json_object_set(record, "check", json_object_get(smaller, "check"));
         field_set_text(json_object_get(record, "check"), "on_cpu_at", shape);
+        json_array_extend(json_object_get(record, "warnings"),
+                          field_get(smaller, "check.warnings"));
     } else {
         profile_warn(record, "%s at %s: %s", status == STATUS_WRONG ? "wrong" : "not checked",
                      shape, of_smaller.message);

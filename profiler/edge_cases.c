@@ -3,33 +3,31 @@
 #include "core/field.h"
 #include "core/memory.h"
 
-#define CASE(m, n, k, alpha, beta, ...) \
-    { \
-        m, n, k, alpha, beta, {__VA_ARGS__}, NULL, \
-        { \
-            0 \
-        } \
-    }
-
 // Round shapes come first: many kernels handle nothing else, and fault on the rest.
-static const Gemm GEMMS[EDGE_CASES_MOST] = {
-    CASE(256, 512, 64, 1, 0, 0),
-    CASE(512, 256, 192, -1.5F, 3, 0),
-    CASE(1, 1, 1, 1, 0, 0),
-    CASE(3, 3, 3, 2, 1, 0),
-    CASE(2, 4, 3, 1, 0, 0),
-    CASE(9, 9, 9, 0, 0.5F, 0),
-    CASE(35, 79, 19, 0.5F, -2, 0),
-    CASE(3, 3, 431, 1, 0, 0),
-    CASE(100, 100, 100, 1, 1, 0),
-    CASE(260, 516, 72, 1, 0, 0),
-    CASE(257, 259, 71, -1, 3, 0),
-    CASE(300, 260, 8, 1, 1, 0),
-    CASE(30000, 64, 64, 1, 0, 0),
-    CASE(132, 264, 100, 1, 0, true, false, 4, 0, false),
-    CASE(131, 70, 45, 2, -1, false, true, 3, 1, false),
-    CASE(64, 36, 1030, 1, 1, true, true, 0, 2, false),
-    CASE(5, 520, 2100, -1, 0, false, true, 0, 0, false),
+static const struct {
+    int64_t m, n, k;
+    float alpha, beta;
+    Layout layout;
+} CASES[EDGE_CASES_MOST] = {
+    {256, 512, 64, 1, 0, {0}},
+    {512, 256, 192, -1.5F, 3, {0}},
+    {1, 1, 1, 1, 0, {0}},
+    {3, 3, 3, 2, 1, {0}},
+    {2, 4, 3, 1, 0, {0}},
+    {9, 9, 9, 0, 0.5F, {0}},
+    {35, 79, 19, 0.5F, -2, {0}},
+    {3, 3, 431, 1, 0, {0}},
+    {100, 100, 100, 1, 1, {0}},
+    {260, 516, 72, 1, 0, {0}},
+    {257, 259, 71, -1, 3, {0}},
+    {300, 260, 8, 1, 1, {0}},
+    {30000, 64, 64, 1, 0, {0}},
+    {8, 9000, 8, 1, 0, {0}},
+    {16, 16, 4300, 1, 0, {0}},
+    {132, 264, 100, 1, 0, {true, false, 4, 0, false}},
+    {131, 70, 45, 2, -1, {false, true, 3, 1, false}},
+    {64, 36, 1030, 1, 1, {true, true, 0, 2, false}},
+    {5, 520, 2100, -1, 0, {false, true, 0, 0, false}},
 };
 
 static const Member RAGGED[] = {{35, 79, 19}, {1, 1, 1},     {260, 132, 72}, {3, 3, 431},
@@ -70,9 +68,9 @@ size_t edge_cases_list(const Kernel *kernel, Types types, Gemm gemms[EDGE_CASES_
         }
         return count;
     }
-    for (const Gemm *gemm = GEMMS; gemm < GEMMS + COUNT(GEMMS); gemm++) {
-        Gemm own = *gemm;
-        own.types = types;
+    for (size_t i = 0; i < COUNT(CASES); i++) {
+        Gemm own = {CASES[i].m,    CASES[i].n,      CASES[i].k, CASES[i].alpha,
+                    CASES[i].beta, CASES[i].layout, NULL,       types};
         if (adapt(kernel, &own)) {
             gemms[count++] = own;
         }
@@ -103,6 +101,12 @@ Status edge_cases_check(Session *session, const Kernel *kernel, const Gemm *gemm
             field_set_text(outcome, "message", error->message);
         }
         json_object_set(outcome, "warnings", field_get(result, "check.warnings"));
+        static const char *const OF_A_FAULT[] = {"hints", "map", "reads_c"};
+        for (size_t i = 0; i < COUNT(OF_A_FAULT); i++) {
+            json_object_set(outcome, OF_A_FAULT[i], json_object_get(result, OF_A_FAULT[i]));
+        }
+        json_object_set_new(outcome, "hung",
+                            stopped && error->kind == ERROR_HANG ? json_true() : NULL);
         json_array_append_new(outcomes, outcome);
         if (stopped && (quick || error->kind == ERROR_HANG)) {
             break;

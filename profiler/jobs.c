@@ -3,6 +3,7 @@
 #include "analysis/analyze.h"
 #include "capture/cublas.h"
 #include "check/checker.h"
+#include "check/diagnosis.h"
 #include "check/sampled.h"
 #include "core/field.h"
 #include "core/text.h"
@@ -10,7 +11,7 @@
 #include "profiler/ceilings.h"
 #include "profiler/counters.h"
 #include "profiler/sensors.h"
-#include "profiler/timer.h"
+#include "profiler/sustained.h"
 
 typedef Status (*TrialStep)(Trial *trial, json_t *result, Error *error);
 
@@ -114,7 +115,14 @@ static Status check(Trial *trial, json_t *result, Error *error)
     if (trial->task->on_cpu) {
         note_kernels(trial, result);
     }
-    return checker_run_fully(&trial->matrices, &trial->call, part(result, "check"), error);
+    const Status status =
+        checker_run_fully(&trial->matrices, &trial->call, part(result, "check"), error);
+    // After a second call, C is as the first left it or as it was reset, and no mistake explains
+    // that.
+    if (status == STATUS_WRONG && error->kind == ERROR_PLAIN && !field_has(result, "check.error")) {
+        diagnosis_make(&trial->matrices, result);
+    }
+    return status;
 }
 
 Status job_check(const void *task, json_t *result, Error *error)
@@ -126,6 +134,8 @@ Status job_check(const void *task, json_t *result, Error *error)
 static Status time_call(Trial *trial, Baselines *baselines, json_t *timing, Error *error)
 {
     TRY(timer_run(trial, baselines, timing, error));
+    TRY(trial->task->method.sustain_s > 0 ? sustained_run(trial, baselines, timing, error)
+                                          : STATUS_OK);
     const Status status =
         trial->task->call.keeps_state ? checker_judge(&trial->matrices, NULL, error) : STATUS_OK;
     if (status != STATUS_OK) {

@@ -6,8 +6,10 @@
 #include "core/text.h"
 #include "profiler/counting.h"
 #include "profiler/edge_cases.h"
+#include "profiler/full_check.h"
 #include "profiler/jobs.h"
 
+#include <string.h>
 #include <time.h>
 
 // The plot of sizes has many points and needs less precision than the headline figure.
@@ -28,12 +30,25 @@ void profile_warn(json_t *record, const char *format, ...)
     json_array_append_new(json_object_get(record, "warnings"), field_string(text));
 }
 
+void profile_add_hints(const json_t *result, Error *error)
+{
+    AUTO_FREE char *hints = field_join(field_get(result, "hints"), " ");
+    if (*hints != '\0') {
+        error_write(error, "%s. %.*s", error->message, (int)strlen(hints) - 1,
+                    hints); // less its full stop
+    }
+}
+
 // Runs a job on the record's problem, and merges its result into the record.
 static Status add(Session *session, Job job, const Kernel *kernel, json_t *record, Error *error)
 {
     const Gemm gemm = record_gemm(record);
     json_auto_t *result = NULL;
-    TRY(session_run(session, job, kernel, &gemm, &result, error));
+    const Status status = session_run(session, job, kernel, &gemm, &result, error);
+    if (status != STATUS_OK) {
+        profile_add_hints(result, error);
+        return status;
+    }
     json_object_update_recursive(record, result);
     return STATUS_OK;
 }
@@ -130,6 +145,22 @@ static void warn_of_faults(const json_t *outcomes, json_t *record)
     }
 }
 
+// A race can give right values a thousand times.
+static void look_for_hazards(Session *session, const KernelRun *kernel_run, json_t *outcomes,
+                             json_t *record)
+{
+    const Gemm whole = record_gemm(record);
+    json_t *asked = gemm_to_json(&whole);
+    field_set_text(asked, "verdict", "right");
+    json_array_append_new(outcomes, asked);
+    const json_t *fault = full_check_find_hazards(session, &kernel_run->kernel, outcomes,
+                                                  json_object_get(record, "warnings"));
+    if (fault != NULL) {
+        AUTO_FREE char *shape = edge_cases_describe(fault);
+        profile_warn(record, "wrong at %s: %s", shape, field_text(fault, "message"));
+    }
+}
+
 void profile_find_faults(Session *session, json_t *records)
 {
     for (size_t i = 0; i < session->count; i++) {
@@ -151,6 +182,9 @@ void profile_find_faults(Session *session, json_t *records)
             profile_warn(record, "not checked on all awkward shapes: %s", error.message);
         }
         warn_of_faults(outcomes, record);
+        if (kernel_run->kernel.stage == KERNEL_NO_STAGE && !session->on_cpu) {
+            look_for_hazards(session, kernel_run, outcomes, record);
+        }
     }
 }
 
@@ -237,6 +271,7 @@ static void add_counters(Session *session, Counting count, const char *activity,
 
 void profile_explain(Session *session, const Sizes *sizes, json_t *records)
 {
+    session->method.sustain_s = 0; // only the problem that was asked for gets that
     progress_show("measuring the GPU's ceilings");
     json_auto_t *ceilings = NULL;
     Error ceilings_error;

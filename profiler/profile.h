@@ -21,6 +21,9 @@ json_t *profile_start_record(const Session *session, const Kernel *kernel, const
 
 __attribute__((format(printf, 2, 3))) void profile_warn(json_t *record, const char *format, ...);
 
+// Appends a failed job's hints to its message.
+void profile_add_hints(const json_t *result, Error *error);
+
 // Each of these adds to `records`, which has one for each entrant, in order. A kernel that fails
 // is left with its status and error, and the later steps pass it by.
 

@@ -318,9 +318,11 @@ Status session_check_strictly(Session *session, const Kernel *kernel, const Gemm
         return status;
     }
     // A finite C tells a kernel that only reads it from one that is wrong anyway.
-    json_auto_t *with_finite_c = NULL;
-    const Status second = check(session, kernel, gemm, false, &with_finite_c, error);
+    json_decref(*result);
+    *result = NULL;
+    const Status second = check(session, kernel, gemm, false, result, error);
     if (second == STATUS_OK) {
+        json_object_set_new(*result, "reads_c", json_true());
         return FAIL(error, STATUS_WRONG,
                     "it reads C although beta is 0, so a NaN in C reaches the result. BLAS ignores "
                     "C then: write `beta == 0 ? alpha * sum : alpha * sum + beta * c`");

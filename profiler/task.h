@@ -19,6 +19,7 @@ typedef struct {
     int64_t seed;
     CachePolicy cache;
     double time_limit_s;       // for sampling one kernel on one problem
+    double sustain_s;          // of calls back to back, after that sampling; or 0
     int deadline_s;            // for one checked launch; 0 to have it follow from the problem
     int64_t instruction_limit; // the same on the CPU, in warp instructions of one block
     int64_t counted_launch;    // for job_instruction_counters

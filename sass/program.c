@@ -191,15 +191,30 @@ char *program_describe_place(const Program *program, const Instruction *instruct
     if (instruction->place < 0) {
         return text_format("an unknown line");
     }
-    const Place *place = &program->places[instruction->place];
-    char *text = text_format("%s:%d", basename(program->files[place->file]), place->line);
+    const Place *innermost = &program->places[instruction->place];
+    const Place *outermost = innermost;
+    while (outermost->caller >= 0) {
+        outermost = &program->places[outermost->caller];
+    }
+    char *text = NULL;
     AUTO_FREE char *callers = NULL;
-    while (place->caller >= 0) {
-        place = &program->places[place->caller];
-        text_join(&callers, ", ", "%s:%d", basename(program->files[place->file]), place->line);
+    for (int at = instruction->place; at >= 0; at = program->places[at].caller) {
+        const Place *place = &program->places[at];
+        if (place->file == outermost->file) {
+            text_join(text == NULL ? &text : &callers, ", ", "%s:%d",
+                      basename(program->files[place->file]), place->line);
+        }
+    }
+    AUTO_FREE char *details = NULL;
+    if (innermost->file != outermost->file) {
+        text_join(&details, ", ", "in %s:%d", basename(program->files[innermost->file]),
+                  innermost->line);
     }
     if (callers != NULL) {
-        text_append(&text, " (called from %s)", callers);
+        text_join(&details, ", ", "called from %s", callers);
+    }
+    if (details != NULL) {
+        text_append(&text, " (%s)", details);
     }
     return text;
 }

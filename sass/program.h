@@ -202,7 +202,7 @@ char *program_mnemonic(const Instruction *instruction);
 // Why the executor refuses an instruction that it does not know.
 char *program_describe_unknown(const Instruction *instruction);
 
-// "edges.cuh:61 (called from mine.cu:40)"
+// It leads with the kernel's own file: "mine.cu:12 (in edges.cuh:61, called from mine.cu:40)"
 char *program_describe_place(const Program *program, const Instruction *instruction);
 
 // The bytes that one lane moves.

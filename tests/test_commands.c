@@ -120,6 +120,16 @@ TEST(each_configuration_and_file_keeps_its_own_record)
     assert_contains(page("README"), "known_cost.cu STRIDE=2");
 }
 
+TEST(sustained_speed_stands_beside_the_burst)
+{
+    support_use_fake_gpu();
+    const ProcessResult *run = GEMMLAB("bench", "1", QUICK, "--sustain", "0.1");
+    assert_contains(assert_status(run, 0)->output, "sustained 1.0");
+    assert_status(PROFILE("1", "--sustain", "0.1"), 0);
+    assert_near(field_number(record("01_naive"), "timing.sustained.vs_cublas"), 1, 0.05);
+    assert_contains(page("01_naive-32x32x32"), "Times cuBLAS, sustained");
+}
+
 TEST(without_counters_the_rest_arrives_with_cause_and_remedy)
 {
     static const char *const CASES[][2] = {
@@ -326,6 +336,7 @@ int main(void)
         CASE(bench_gives_the_named_kernels_under_the_names_given),
         CASE(profile_measures_the_stage_before_and_cublas_too),
         LONG(each_configuration_and_file_keeps_its_own_record),
+        CASE(sustained_speed_stands_beside_the_burst),
         CASE(without_counters_the_rest_arrives_with_cause_and_remedy),
         CASE(without_instruction_counts_conflicts_are_absent_not_zero),
         LONG(instruction_counts_cover_every_launch_or_are_absent),

@@ -6,6 +6,7 @@
 
 #include <signal.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define LAUNCH "// gemmlab: block 32\n// gemmlab: grid 1\n"
 #define SIGNATURE \
@@ -157,13 +158,72 @@ TEST(faults_in_a_file_are_explained)
                     "remove its #define");
 }
 
+TEST(compiled_code_is_not_taken_for_badly_saved_source)
+{
+    assert_fails(GEMMLAB("check", compiled("1").cubin), 2, "compiled code");
+    assert_fails(GEMMLAB("check", support_write("k.ptx", ".version 8.0\n")), 2, "compiled code");
+}
+
+// nvcc calls this for each pass of the preprocessor.
+static void use_as_host_compiler(const char *script)
+{
+    const char *compiler = support_write("g++", FORMAT("#!/bin/sh\n%s\n", script));
+    assert_int_equal(chmod(compiler, S_IRWXU), 0);
+    setenv("NVCC_APPEND_FLAGS", FORMAT("-ccbin %s", compiler), 1);
+}
+
+static const char *write_sized_kernel(void)
+{
+    support_write("size.h", "#define SIZE 8\n");
+    return support_write(
+        "k.cu", FORMAT(LAUNCH "#include \"size.h\"\n__global__ void k" SIGNATURE
+                              " { __shared__ volatile float s[SIZE]; s[M] = a; *C = s[N]; }"
+                              "\n// %s\n",
+                       support_path("")));
+}
+
+TEST(a_header_that_is_saved_while_nvcc_runs_is_not_missed)
+{
+    const char *path = write_sized_kernel();
+    use_as_host_compiler(FORMAT("g++ \"$@\" || exit\ncase \"$*\" in *__CUDA_ARCH__=*main.cu*)\n"
+                                "grep -q 16 '%1$s' || echo '#define SIZE 16' >'%1$s' ;; esac",
+                                support_path("size.h")));
+    compiled(path);
+    assert_contains(support_read(support_path("size.h")), "16");
+    assert_int_equal(compiled(path).resources.static_shared_bytes, 64);
+}
+
+TEST(a_truncated_file_in_the_cache_is_made_again)
+{
+    const char *path = write_sized_kernel();
+    const Binary first = compiled(path);
+    struct stat whole;
+    struct stat again;
+    assert_int_equal(stat(first.cubin, &whole), 0);
+    assert_int_equal(truncate(first.cubin, whole.st_size / 2), 0);
+    assert_int_equal(stat(compiled(path).cubin, &again), 0);
+    assert_true(again.st_size > whole.st_size * 3 / 4);
+}
+
+// The tuner remembers only what is refused, so these are tried again.
+TEST(a_shortage_is_the_machines_fault)
+{
+    static const char *const SHORTAGES[] = {"out of memory", "No space left on device"};
+    const char *path = write_sized_kernel();
+    for (size_t i = 0; i < COUNT(SHORTAGES); i++) {
+        Binary binary;
+        Error error;
+        use_as_host_compiler(FORMAT("case \"$*\" in *main.cu*) echo 'cc1plus: %s' >&2; exit 1 ;; "
+                                    "esac\nexec g++ \"$@\"",
+                                    SHORTAGES[i]));
+        assert_int_equal(compile(path, "h100", &binary, &error), STATUS_MACHINE);
+    }
+}
+
 // The host compiler stands in for the user, and interrupts the whole process group.
 TEST(ctrl_c_during_a_compilation_leaves_no_scratch_folder)
 {
-    const char *compiler = support_write(
-        "g++", FORMAT("#!/bin/sh\nprintf %%s \"$PWD\" >'%s'\nkill -INT 0\n", support_path("seen")));
-    assert_int_equal(chmod(compiler, S_IRWXU), 0);
-    setenv("NVCC_APPEND_FLAGS", FORMAT("-ccbin %s", compiler), 1);
+    use_as_host_compiler(FORMAT("printf %%s \"$PWD\" >'%s'\nkill -INT 0", support_path("seen")));
     const ProcessResult *run = RUN("setsid", "env", "--default-signal=INT", support_program,
                                    "analyze", "1", "--gpu", "h100");
     assert_lacks(assert_status(run, 128 + SIGINT)->errors, "gemmlab:");
@@ -182,6 +242,10 @@ int main(void)
         CASE(an_edited_or_new_header_is_never_missed),
         CASE(flags_from_the_environment_reach_the_key_and_the_record),
         CASE(faults_in_a_file_are_explained),
+        CASE(compiled_code_is_not_taken_for_badly_saved_source),
+        CASE(a_header_that_is_saved_while_nvcc_runs_is_not_missed),
+        CASE(a_truncated_file_in_the_cache_is_made_again),
+        CASE(a_shortage_is_the_machines_fault),
         CASE(ctrl_c_during_a_compilation_leaves_no_scratch_folder),
     };
     return RUN_CASES(cases);

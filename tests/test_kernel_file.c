@@ -158,6 +158,10 @@ TEST(bad_directives_name_their_line_and_fault)
                         CASES[i][1]);
     }
     assert_contains(plan_small("// gemmlab: block 32\n", ""), "does not say how to launch");
+    assert_contains(plan_small(LAUNCH "// gemmlab require M % 2 == 0 \"even\"\n", ""),
+                    "k.cu:3: a directive needs a colon");
+    assert_string_equal(plan_small(LAUNCH "// gemmlab requires no edits to this file\n", ""),
+                        plan_small(LAUNCH, ""));
 }
 
 TEST(settings_are_held_to_the_file)

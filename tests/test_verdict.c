@@ -21,6 +21,11 @@ static float to_tf32(float value)
     return ldexpf(roundf(mantissa * 2048) / 2048, exponent);
 }
 
+static float rounded(Type type, float value)
+{
+    return type_decode(type, type_encode(type, value));
+}
+
 static float compute(Way way, const Operands *operands, const float *a, const float *b, float old)
 {
     const int64_t count = operands->k - (way == DROPPED);
@@ -136,6 +141,52 @@ TEST(inputs_have_full_mantissas_and_the_stated_distribution)
     }
 }
 
+// Inputs and C are in the declared types; the inputs are really rounded to `used`, and each partial
+// sum to `summed`.
+static Status judge_typed(Type declared, Type sum_type, Type used, Type summed, int64_t k)
+{
+    enum {
+        ELEMENTS = 256
+    };
+    const Operands operands = {.m = 1,
+                               .n = ELEMENTS,
+                               .k = k,
+                               .alpha = 1,
+                               .a.type = declared,
+                               .c.type = sum_type,
+                               .sum_type = sum_type};
+    Tally total = {0};
+    for (int64_t index = 0; index < ELEMENTS; index++) {
+        double sum = 0;
+        double square_sum = 0;
+        float got = 0;
+        for (int64_t i = 0; i < k; i++) {
+            const float a = rounded(declared, operands_input((Contents){.key = 1}, index * k + i));
+            const float b =
+                rounded(declared, operands_input((Contents){.key = 1U << 30}, index * k + i));
+            sum += (double)a * b;
+            square_sum += pow((double)a * b, 2);
+            got = rounded(summed, used == TYPE_TF32 ? got + to_tf32(a) * to_tf32(b)
+                                                    : got + rounded(used, a) * rounded(used, b));
+        }
+        accuracy_judge(&total, &operands, index, got, sum, square_sum);
+    }
+    return verdict_on_values(&operands, &total, &(Error){0});
+}
+
+TEST(each_type_passes_its_own_bound_and_fails_the_next_finer_one)
+{
+    for (int64_t k = 16; k <= 1024; k *= 8) {
+        assert_int_equal(judge_typed(TYPE_TF32, TYPE_F32, TYPE_TF32, TYPE_F32, k), STATUS_OK);
+        assert_int_equal(judge_typed(TYPE_F16, TYPE_F32, TYPE_F16, TYPE_F32, k), STATUS_OK);
+        assert_int_equal(judge_typed(TYPE_F16, TYPE_F16, TYPE_F16, TYPE_F16, k), STATUS_OK);
+        assert_int_equal(judge_typed(TYPE_BF16, TYPE_F32, TYPE_BF16, TYPE_F32, k), STATUS_OK);
+        assert_int_equal(judge_typed(TYPE_TF32, TYPE_F32, TYPE_BF16, TYPE_F32, k), STATUS_WRONG);
+        assert_int_equal(judge_typed(TYPE_F16, TYPE_F32, TYPE_BF16, TYPE_F32, k), STATUS_WRONG);
+        assert_int_equal(judge_typed(TYPE_F16, TYPE_F32, TYPE_F16, TYPE_F16, k), STATUS_WRONG);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -143,6 +194,7 @@ int main(void)
         CASE(tf32_inputs_and_a_dropped_term_fail_at_any_depth),
         CASE(zeros_fail_at_great_depth_and_the_first_is_named),
         CASE(a_small_error_in_every_element_fails_in_norm),
+        CASE(each_type_passes_its_own_bound_and_fails_the_next_finer_one),
         CASE(inputs_have_full_mantissas_and_the_stated_distribution),
     };
     return RUN_CASES(cases);

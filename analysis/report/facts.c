@@ -18,6 +18,9 @@ static const struct {
     const char *unit;
 } NUMBERS[] = {
     {"vs_cublas", "timing.vs_cublas", 1, 3, ""},
+    {"sustained_vs_cublas", "timing.sustained.vs_cublas", 1, 2, ""},
+    {"sustained_tflops", "timing.sustained.gflops", 1e-3, 1, ""},
+    {"sustained_clock", "timing.sustained.kernel.sensors.clock_mhz", 1, 0, " MHz"},
     {"spread", "timing.kernel.spread", 100, 2, "%"},
     {"samples", "timing.kernel.samples", 1, 0, ""},
     {"registers", "resources.registers", 1, 0, ""},

@@ -1,0 +1,209 @@
+#include "profiler/domain.h"
+
+#include "core/field.h"
+#include "core/text.h"
+
+#include <inttypes.h>
+
+enum {
+    AXES = 3,
+    LONGEST_UNIT = 4096,
+    DEEP = 4300,
+    LONG = 9000
+};
+static const double MOST_FLOPS = 0x1p31;
+
+static Gemm with_sides(const Gemm *like, const int64_t sides[AXES])
+{
+    Gemm gemm = *like;
+    gemm.m = sides[0];
+    gemm.n = sides[1];
+    gemm.k = sides[2];
+    gemm.alpha = 1;
+    gemm.beta = 0;
+    return gemm;
+}
+
+static bool is_allowed(const Kernel *kernel, const Gemm *like, const int64_t sides[AXES],
+                       const Gpu *gpu)
+{
+    const Gemm gemm = with_sides(like, sides);
+    return call_plan(kernel, &gemm, gpu, &(Plan){0}, &(Error){0}) == STATUS_OK;
+}
+
+// The smallest cube comes first, since rules may tie the sides to each other.
+bool domain_of_rules(const Kernel *kernel, const Gemm *like, const Gpu *gpu, Domain *domain)
+{
+    int64_t cube = 1;
+    while (cube <= LONGEST_UNIT && !is_allowed(kernel, like, (int64_t[]){cube, cube, cube}, gpu)) {
+        cube++;
+    }
+    *domain = (Domain){.units = {cube, cube, cube}};
+    for (int axis = 0; axis < AXES && cube <= LONGEST_UNIT; axis++) {
+        domain->units[axis] = 1;
+        while (!is_allowed(kernel, like, domain->units, gpu)) {
+            domain->units[axis]++;
+        }
+    }
+    return cube <= LONGEST_UNIT;
+}
+
+typedef struct {
+    Session *session;
+    const Kernel *kernel;
+    Status status; // other than a verdict
+    Error *error;
+} Prober;
+
+static bool is_right(Prober *prober, Gemm gemm, bool strictly)
+{
+    json_auto_t *result = NULL;
+    Error error;
+    if (prober->status != STATUS_OK || gemm_flops(&gemm) > MOST_FLOPS) {
+        return false;
+    }
+    const Status status = (strictly ? session_check_strictly : session_check)(
+        prober->session, prober->kernel, &gemm, &result, &error);
+    if (status == STATUS_MACHINE) {
+        prober->status = status;
+        *prober->error = error;
+    }
+    return status == STATUS_OK;
+}
+
+// A side of an odd number of smaller units shows whether those do.
+static void shrink(Prober *prober, const Gemm *like, int axis, Domain *domain)
+{
+    static const int64_t DIVISORS[] = {3, 2};
+    for (size_t i = 0; i < COUNT(DIVISORS); i++) {
+        while (domain->units[axis] % DIVISORS[i] == 0) {
+            Domain smaller = *domain;
+            const int64_t unit = domain->units[axis] / DIVISORS[i];
+            smaller.units[axis] = unit * (DIVISORS[i] == 2 && domain->units[axis] % 3 != 0 ? 3 : 5);
+            if (!is_right(prober, with_sides(like, smaller.units), false)) {
+                break;
+            }
+            domain->units[axis] = unit;
+        }
+    }
+}
+
+Status domain_find(Session *session, const Kernel *kernel, const Gemm *like, Domain *domain,
+                   bool *is_found, Error *error)
+{
+    // None is square, since a square hides a confusion of M and N.
+    static const Domain STARTS[] = {
+        {.units = {512, 256, 256}}, {.units = {768, 384, 192}}, {.units = {1024, 512, 512}}};
+    Prober prober = {session, kernel, STATUS_OK, error};
+    *is_found = false;
+    for (size_t i = 0; i < COUNT(STARTS) && !*is_found; i++) {
+        *domain = STARTS[i];
+        *is_found = is_right(&prober, with_sides(like, domain->units), false);
+    }
+    if (!*is_found) {
+        return prober.status;
+    }
+    // A kernel may need several steps along K, so K stays long until the others are known.
+    for (int axis = 0; axis < AXES; axis++) {
+        shrink(&prober, like, axis, domain);
+    }
+    const Gemm plain = with_sides(
+        like, (int64_t[]){2 * domain->units[0], 2 * domain->units[1], 8 * domain->units[2]});
+    Gemm scaled = plain;
+    Gemm added = plain;
+    scaled.alpha = -1.5F;
+    added.beta = 3;
+    if (is_right(&prober, plain, false)) {
+        domain->reads_c = !is_right(&prober, plain, true);
+        domain->fails_alpha =
+            kernel_file_uses(kernel->file, "alpha") && !is_right(&prober, scaled, false);
+        domain->fails_beta =
+            kernel_file_uses(kernel->file, "beta") && !is_right(&prober, added, false);
+    }
+    *is_found = domain->units[0] * domain->units[1] * domain->units[2] > 1 || domain->reads_c ||
+                domain->fails_alpha || domain->fails_beta;
+    return prober.status;
+}
+
+size_t domain_list_gemms(const Domain *domain, const Kernel *kernel, const Gemm *like,
+                         const Gpu *gpu, Gemm gemms[DOMAIN_MOST_GEMMS])
+{
+    const int64_t *units = domain->units;
+    const int64_t counts[DOMAIN_MOST_GEMMS][AXES] = {{1, 1, 1},
+                                                     {2, 3, 5},
+                                                     {3, 5, 2},
+                                                     {5, 2, 3},
+                                                     {3, 3, 3},
+                                                     {1, 1, DEEP / units[2] + 1},
+                                                     {1, LONG / units[1] + 1, 2},
+                                                     {LONG / units[0] + 1, 1, 2}};
+    size_t count = 0;
+    for (size_t i = 0; i < DOMAIN_MOST_GEMMS; i++) {
+        const int64_t sides[AXES] = {counts[i][0] * units[0], counts[i][1] * units[1],
+                                     counts[i][2] * units[2]};
+        Gemm gemm = with_sides(like, sides);
+        gemm.alpha =
+            i == 1 && !domain->fails_alpha && kernel_file_uses(kernel->file, "alpha") ? -1.5F : 1;
+        gemm.beta = i == 1 && !domain->fails_beta && kernel_file_uses(kernel->file, "beta") ? 3 : 0;
+        if (gemm_flops(&gemm) <= MOST_FLOPS / 4 && is_allowed(kernel, like, sides, gpu)) {
+            gemms[count++] = gemm;
+        }
+    }
+    return count;
+}
+
+bool domain_holds(const Domain *domain, const Gemm *gemm)
+{
+    return gemm->m % domain->units[0] == 0 && gemm->n % domain->units[1] == 0 &&
+           gemm->k % domain->units[2] == 0 && (gemm->alpha == 1 || !domain->fails_alpha) &&
+           (gemm->beta == 0 || !domain->fails_beta);
+}
+
+// "M and N are multiples of 128 and K of 32", or NULL.
+static char *spell_units(const int64_t units[AXES])
+{
+    char *text = NULL;
+    for (int axis = 0; axis < AXES; axis++) {
+        AUTO_FREE char *names = NULL;
+        int alike = 0;
+        bool is_first = true;
+        for (int other = 0; other < AXES; other++) {
+            if (units[other] == units[axis]) {
+                is_first &= other >= axis;
+                text_join(&names,
+                          other + 1 < AXES && units[AXES - 1] == units[axis] ? ", " : " and ", "%c",
+                          "MNK"[other]);
+                alike++;
+            }
+        }
+        if (is_first && units[axis] > 1) {
+            text_join(&text, " and ", "%s%s of %" PRId64, names,
+                      text != NULL ? ""
+                      : alike > 1  ? " are multiples"
+                                   : " is a multiple",
+                      units[axis]);
+        }
+    }
+    return text;
+}
+
+json_t *domain_to_json(const Domain *domain)
+{
+    AUTO_FREE char *units = spell_units(domain->units);
+    AUTO_FREE char *summary =
+        units != NULL ? text_format("is right when %s", units) : text_format("takes any shape");
+    text_append(&summary, "%s%s%s", domain->fails_alpha ? "; needs alpha = 1" : "",
+                domain->fails_beta ? "; needs beta = 0" : "",
+                domain->reads_c ? "; reads C when beta is 0" : "");
+    AUTO_FREE char *rule = NULL;
+    for (int axis = 0; axis < AXES; axis++) {
+        if (domain->units[axis] > 1) {
+            text_join(&rule, " && ", "%c %% %" PRId64 " == 0", "MNK"[axis], domain -> units[axis]);
+        }
+    }
+    return json_pack("{s:I, s:I, s:I, s:b, s:b, s:b, s:s, s:s*}", "m_unit",
+                     (json_int_t)domain->units[0], "n_unit", (json_int_t)domain->units[1], "k_unit",
+                     (json_int_t)domain->units[2], "fails_alpha", domain->fails_alpha, "fails_beta",
+                     domain->fails_beta, "reads_c", domain->reads_c, "summary", summary, "require",
+                     rule);
+}
