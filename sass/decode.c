@@ -48,6 +48,7 @@ static const struct {
                  {"BF16x2", BIT(BF16)},
                  {"BF16x4", BIT(BF16) | BIT(64)},
                  {"BF16x8", BIT(BF16) | BIT(128)},
+                 {"U16x2", BIT(U16)},
                  {"F32x2", BIT(F32) | BIT(64)},
                  {"F32x4", BIT(F32) | BIT(128)},
                  SASS_MODIFIERS(MODIFIER_ROW)};

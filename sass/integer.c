@@ -267,6 +267,16 @@ SEMANTICS(integer_compare)
                                    (HAS(in, GT) ? ~(less | equal) : 0));
 }
 
+static int64_t extreme_of_halves(int64_t one, int64_t other, bool wants_least)
+{
+    int64_t both = 0;
+    for (int shift = 0; shift < 32; shift += 16) {
+        const int64_t half = (int64_t)UINT16_MAX << shift;
+        both |= (((other & half) < (one & half)) == wants_least ? other : one) & half;
+    }
+    return both;
+}
+
 // The minimum where the condition is true, and the maximum elsewhere.
 SEMANTICS(integer_extreme)
 {
@@ -280,6 +290,8 @@ SEMANTICS(integer_extreme)
             if (source == 1 && in->opcode->variant == EXTREME_OF_SUM) {
                 const uint32_t sum = (uint32_t)best[lane] + (uint32_t)next[lane];
                 best[lane] = HAS(in, U32) ? (int64_t)sum : (int32_t)sum;
+            } else if (HAS(in, U16)) {
+                best[lane] = extreme_of_halves(best[lane], next[lane], bit(wants_least, lane));
             } else if ((next[lane] < best[lane]) == bit(wants_least, lane)) {
                 best[lane] = next[lane];
             }

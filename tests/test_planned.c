@@ -111,6 +111,11 @@ TEST(every_tile_is_right_on_the_cpu)
     support_hide_gpu();
     check_every_tile(&PLANNER_REAL_SHAPES, "cpu", 1);
     check_every_tile(&PLANNER_TF32_SPLIT, "cpu", 2);
+    check_every_tile(&PLANNER_FP16_SPLIT, "cpu", 1);
+    check_every_tile(&PLANNER_REGISTER_SPLIT, "cpu", 1);
+    assert_status(
+        GEMMLAB("check", "15", "17", "--on", "cpu", "--shape", "132x140x100", "--fill", "lopsided"),
+        0);
 }
 
 // Each shape gets another tile on an H100. Padded, it is the unaligned kernel's, as one column of
