@@ -84,10 +84,10 @@ static Status run_launch(CpuDevice *cpu, const KernelLaunch *launch, const Loade
     const Region *c = &sample->operands.c;
     const size_t bytes = (size_t)(c->count * type_bytes(c->type));
     sample->seen = memcpy(memory_zeroed(bytes, 1), c->data, bytes);
-    sample->blocks = cpu_device_count_units(grid);
+    sample->blocks = grid_clusters(grid);
     for (; sample->blocks_run < SAMPLED_BLOCKS && sample->blocks_run < sample->blocks;
          sample->blocks_run++) {
-        TRY(cpu_device_run_unit(grid, choose_block(sample->blocks_run, sample->blocks), error));
+        TRY(cpu_device_run_cluster(grid, choose_block(sample->blocks_run, sample->blocks), error));
         sample->written_by[sample->blocks_run] = note_writes(sample);
     }
     return STATUS_OK;

@@ -155,17 +155,11 @@ Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const Loa
     return parts->statuses[parts->first_failed];
 }
 
-int64_t cpu_device_count_units(const Grid *grid)
+Status cpu_device_run_cluster(const Grid *grid, int64_t cluster, Error *error)
 {
-    return launch_blocks(&grid->launch);
-}
-
-Status cpu_device_run_unit(const Grid *grid, int64_t unit, Error *error)
-{
-    AUTO(machine_free) Machine *machine = machine_new(grid);
-    AUTO(hazards_free) Hazards *hazards = hazards_new(machine);
-    machine->hazards = hazards;
-    return machine_run_block(machine, unit, error);
+    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(grid);
+    AUTO(runner_free) Runner runner = {.grid = grid, .hazards = hazards};
+    return runner_run(&runner, cluster, cluster + 1, error);
 }
 
 // 64 instructions of a lane for each multiply-add of the block's share, and room for a large tile

@@ -44,9 +44,8 @@ static inline CpuDevice *cpu_device_of(Device *device)
 Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const LoadedKernel *kernel,
                            Grid *grid, Error *error);
 
-// The parts of a grid that can run alone: its clusters, or else its blocks.
-int64_t cpu_device_count_units(const Grid *grid);
-Status cpu_device_run_unit(const Grid *grid, int64_t unit, Error *error);
+// Runs one cluster alone, which in an ordinary launch is one block.
+Status cpu_device_run_cluster(const Grid *grid, int64_t cluster, Error *error);
 
 // The region as it lies in the host's memory.
 Region cpu_device_on_host(const CpuDevice *cpu, const Region *region);
