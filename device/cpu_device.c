@@ -139,10 +139,10 @@ Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const Loa
 {
     (void)launch;
     const int64_t clusters = grid_clusters(grid);
-    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(grid);
+    cpu->hazards = global_hazards_new(grid, cpu->hazards);
     AUTO_FREE Parts *parts = memory_zeroed(1, sizeof *parts);
     parts->grid = grid;
-    parts->hazards = cpu->only_counts ? NULL : hazards;
+    parts->hazards = cpu->only_counts ? NULL : cpu->hazards;
     parts->parts = modules_blocks_interact(kernel) ? 1
                    : clusters < MOST_PARTS         ? (size_t)clusters
                                                    : MOST_PARTS;
@@ -157,7 +157,7 @@ Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const Loa
 
 Status cpu_device_run_cluster(const Grid *grid, int64_t cluster, Error *error)
 {
-    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(grid);
+    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(grid, NULL);
     AUTO(runner_free) Runner runner = {.grid = grid, .hazards = hazards};
     return runner_run(&runner, cluster, cluster + 1, error);
 }
@@ -208,7 +208,8 @@ static Status launch_kernel(Device *device, const KernelLaunch *launch, Error *e
 
 static Status wait_for_nothing(Device *device, Error *error)
 {
-    (void)device, (void)error;
+    (void)error;
+    global_hazards_free(&cpu_device_of(device)->hazards); // no later launch overlaps these
     return STATUS_OK;
 }
 
@@ -285,6 +286,7 @@ void cpu_device_close(CpuDevice *cpu)
         munmap(cpu->blocks[i].data, cpu->blocks[i].bytes);
     }
     free(cpu->blocks);
+    global_hazards_free(&cpu->hazards);
     json_decref(cpu->device.warnings);
     modules_free(&cpu->modules);
     address_space_free(&cpu->memory);

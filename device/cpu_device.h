@@ -16,7 +16,8 @@ struct CpuDevice {
     Modules modules;
     struct HostBlock *blocks; // that back its allocations
     size_t block_count;
-    uint64_t sync_workspace; // of cooperative launches, or 0
+    struct GlobalHazards *hazards; // of the latest launch
+    uint64_t sync_workspace;       // of cooperative launches, or 0
 
     // The rest may be set after opening.
     GridRunner run; // at first cpu_device_run_grid

@@ -1,6 +1,7 @@
 // Branches and convergence. These only part lanes and mark what they wait for: the scheduler lets
 // them go on.
 #include "sass/barriers.h"
+#include "sass/global_hazards.h"
 #include "sass/order.h"
 #include "sass/semantics.h"
 
@@ -158,6 +159,15 @@ SEMANTICS(control_yield)
 SEMANTICS(control_fence)
 {
     order_fence(machine, in->opcode->variant != 0);
+}
+
+// The variant says whether it waits for the last launch, or lets the next one start. Launches run
+// one after the other here, so that only matters to the search for races.
+SEMANTICS(control_dependent_launch)
+{
+    if (machine->hazards != NULL) {
+        global_hazards_dependent_launch(machine, in->opcode->variant != 0);
+    }
 }
 
 // setmaxnreg. Code that asks for more tries until it has them.

@@ -2,6 +2,8 @@
 // approximation, and this one is correctly rounded. Divisions that start from it end the same.
 #include "sass/floating.h"
 
+#include "sass/unwritten.h"
+
 #include <fenv.h>
 #include <float.h>
 #include <math.h>
@@ -213,8 +215,12 @@ SEMANTICS(float_extreme)
     for (int source = 1; source < in->source_count; source++) {
         float_read(machine, in, source, &next);
         EACH_LANE(lane) {
-            best.bits[lane] = semantics_extreme(wants_least >> lane & 1, HAS(in, NAN),
-                                                best.values[lane], next.values[lane]);
+            const uint32_t kept =
+                unwritten_is_mark(next.bits[lane]) ? next.bits[lane] : best.bits[lane];
+            best.bits[lane] = machine->hazards != NULL && unwritten_is_mark(kept)
+                                  ? kept
+                                  : semantics_extreme(wants_least >> lane & 1, HAS(in, NAN),
+                                                      best.values[lane], next.values[lane]);
         }
     }
     float_write(machine, in, &best);

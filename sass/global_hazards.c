@@ -37,11 +37,19 @@ struct GlobalHazards {
     bool has_swaps; // so a plain load may be the start of an atomic update
     uint32_t time;
     Knowledge *signals;
+    atomic_bool lets_next_start;
+    GlobalHazards *last; // of the launch before, if that may still be running
 };
 
-GlobalHazards *global_hazards_new(const Grid *grid)
+GlobalHazards *global_hazards_new(const Grid *grid, GlobalHazards *last)
 {
     GlobalHazards *global = memory_zeroed(1, sizeof *global);
+    if (last != NULL && last->lets_next_start && grid->attributes.is_programmatic) {
+        global_hazards_free(&last->last);
+        global->last = last;
+    } else {
+        global_hazards_free(&last);
+    }
     pthread_mutex_init(&global->lock, NULL);
     global->shadow_count = grid->memory->count;
     global->shadows = memory_zeroed(global->shadow_count, sizeof(Shadow));
@@ -54,11 +62,8 @@ GlobalHazards *global_hazards_new(const Grid *grid)
     return global;
 }
 
-void global_hazards_free(GlobalHazards **global)
+static void free_one(GlobalHazards **global)
 {
-    if (*global == NULL) {
-        return;
-    }
     for (Shadow *shadow = (*global)->shadows; shadow < (*global)->shadows + (*global)->shadow_count;
          shadow++) {
         for (size_t i = 0; i < shadow->page_count; i++) {
@@ -70,7 +75,24 @@ void global_hazards_free(GlobalHazards **global)
     free((*global)->shadows);
     free((*global)->signals);
     free(*global);
-    *global = NULL;
+}
+
+void global_hazards_free(GlobalHazards **global)
+{
+    while (*global != NULL) {
+        GlobalHazards *last = (*global)->last;
+        free_one(global);
+        *global = last;
+    }
+}
+
+void global_hazards_dependent_launch(const Machine *machine, bool waits)
+{
+    if (waits) {
+        machine->hazards->view.has_awaited_last_launch = true;
+    } else {
+        machine->hazards->global->lets_next_start = true;
+    }
 }
 
 void global_hazards_fence(const Machine *machine)
@@ -200,19 +222,21 @@ static bool is_write(AccessKind kind)
 }
 
 // NULL for an allocation that is not watched. Inputs never are, so they cost nothing.
-static Shadow *shadow_of(const Machine *machine, const Allocation *allocation)
+static Shadow *shadow_of(const Machine *machine, const GlobalHazards *global,
+                         const Allocation *allocation)
 {
-    return allocation->is_read_only || allocation->pattern_bytes != 0
-               ? NULL
-               : &machine->hazards->global
-                      ->shadows[allocation - machine->grid->memory->allocations];
+    if (allocation->is_read_only || allocation->pattern_bytes != 0) {
+        return NULL;
+    }
+    const size_t index = (size_t)(allocation - machine->grid->memory->allocations);
+    return index < global->shadow_count ? &global->shadows[index] : NULL;
 }
 
 static GlobalCell *find_cell(Machine *machine, const Instruction *in, const Allocation *allocation,
                              uint64_t offset, bool writes)
 {
     GlobalHazards *global = machine->hazards->global;
-    Shadow *shadow = shadow_of(machine, allocation);
+    Shadow *shadow = shadow_of(machine, global, allocation);
     if (shadow == NULL || offset >= allocation->size || (shadow->pages == NULL && !writes)) {
         return NULL;
     }
@@ -273,6 +297,28 @@ static void visit_lane(Machine *machine, const Instruction *in, const Access *ac
     }
 }
 
+static void check_against_last_launch(Machine *machine, const Instruction *in, const Access *access)
+{
+    const GlobalHazards *last = machine->hazards->global->last;
+    EACH_LANE_OF(lane, access->lanes) {
+        const Allocation *allocation = memory_find(machine, access->addresses[lane]);
+        const uint64_t offset = access->addresses[lane] - allocation->address;
+        const uint64_t index = offset >> last->cell_shift;
+        const Shadow *shadow = shadow_of(machine, last, allocation);
+        const GlobalCell *page = shadow != NULL && index / PAGE_CELLS < shadow->page_count
+                                     ? shadow->pages[index / PAGE_CELLS]
+                                     : NULL;
+        if (page != NULL && (page[index % PAGE_CELLS].write.touch.tick != 0 ||
+                             page[index % PAGE_CELLS].update.touch.tick != 0)) {
+            machine_fail(machine, in, STATUS_WRONG,
+                         "race in global memory: it touches byte %" PRIu64
+                         " of %s, which the launch before writes, and that may still be running: "
+                         "call cudaGridDependencySynchronize() first",
+                         offset, allocation->name);
+        }
+    }
+}
+
 void global_hazards_access(Machine *machine, const Instruction *instruction,
                            const Transfer *transfer)
 {
@@ -282,8 +328,13 @@ void global_hazards_access(Machine *machine, const Instruction *instruction,
         return;
     }
     const bool polls = program_can_poll(instruction);
-    const Shadow *first =
-        shadow_of(machine, memory_find(machine, access->addresses[__builtin_ctz(access->lanes)]));
+    // A block that polls may have its own way to wait.
+    const GlobalView *view = &machine->hazards->view;
+    if (global->last != NULL && !view->has_awaited_last_launch && !view->has_polled && !polls) {
+        check_against_last_launch(machine, instruction, access);
+    }
+    const Shadow *first = shadow_of(
+        machine, global, memory_find(machine, access->addresses[__builtin_ctz(access->lanes)]));
     if (!is_write(access->kind) && !polls && (first == NULL || first->pages == NULL)) {
         return;
     }

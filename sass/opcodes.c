@@ -233,11 +233,11 @@ const Opcode OPCODES[] = {
     {"UCGABAR_ARV",         "",    "", barriers_cluster_arrive, 0, PIPE_CONTROL, ROLE_OTHER},
     {"UCGABAR_WAIT",        "",    "", barriers_cluster_wait,   0, PIPE_CONTROL, ROLE_BARRIER},
     {"ELECT",               "rdc", "", warp_elect,              0, PIPE_UNIFORM, ROLE_OTHER},
+    {"PREEXIT",             "",    "", control_dependent_launch, false, PIPE_CONTROL, ROLE_OTHER},
+    {"ACQBULK",             "",    "", control_dependent_launch, true,  PIPE_CONTROL, ROLE_OTHER},
     {"USETMAXREG",          "Rs",  "TRY_ALLOC DEALLOC CTAPOOL", control_set_registers, 0, PIPE_CONTROL, ROLE_OTHER},
 
     // These order or pace what is in order here anyway.
-    {"PREEXIT",       "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
-    {"ACQBULK",       "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"PMTRIG",        "s",   "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"ENDCOLLECTIVE", "",    "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},
     {"LEPC",          "dL",  "",                       control_nothing, 0, PIPE_CONTROL, ROLE_OTHER},

@@ -1,7 +1,5 @@
 #include "sass/semantics.h"
 
-#include "sass/unwritten.h"
-
 #include <inttypes.h>
 #include <math.h>
 
@@ -120,9 +118,6 @@ bool semantics_is_extreme(bool wants_least, double left, double right)
 
 uint32_t semantics_extreme(bool wants_least, bool keeps_nan, float left, float right)
 {
-    if (unwritten_is_mark(format_bits(left)) || unwritten_is_mark(format_bits(right))) {
-        return format_bits(unwritten_is_mark(format_bits(left)) ? left : right);
-    }
     if (keeps_nan ? isunordered(left, right) : isnan(left) && isnan(right)) {
         return FLOAT_NAN;
     }

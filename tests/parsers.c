@@ -65,7 +65,7 @@ Status parsers_try_listing(const char *instructions, Error *error)
                  .block_budget = INSTRUCTION_LIMIT};
     grid_bind(&grid, (void *[]){&arguments});
     AUTO(counts_free) Counts *counts = counts_new(&program, 0);
-    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(&grid);
+    AUTO(global_hazards_free) GlobalHazards *hazards = global_hazards_new(&grid, NULL);
     AUTO(runner_free) Runner runner = {.grid = &grid, .counts = counts, .hazards = hazards};
     return runner_run(&runner, 0, 1, error);
 }

@@ -1,0 +1,264 @@
+// The checker against mutants of the stages. Each has one barrier or wait of the source removed, or
+// one bound shifted, wherever the compiler has put it. They are made in the cached disassembly,
+// which is what the CPU executor runs, so none needs a compilation and none can reach a GPU.
+#include "core/files.h"
+#include "core/memory.h"
+#include "tests/support.h"
+
+#include <glob.h>
+#include <stdio.h>
+
+#define NOTHING "ERRBAR ;"
+
+// An instruction that holds `from` becomes `to`, or only has that part replaced.
+typedef struct {
+    const char *from, *to;
+    const char *source; // that the line of a bound must hold
+} Mutation;
+
+static const Mutation MUTATIONS[] = {
+    {"BAR.SYNC", NOTHING, NULL},
+    {"DEPBAR.LE", NOTHING, NULL},
+    {"UCGABAR_WAIT", NOTHING, NULL},
+    {"ACQBULK", NOTHING, NULL},
+    {"SYNCS.ARRIVE", NOTHING, NULL},
+    {"TRYWAIT P0,", "PLOP3.LUT P0, PT, PT, PT, PT, 0x80, 0x0 ;", NULL},
+    {"TRYWAIT P1,", "PLOP3.LUT P1, PT, PT, PT, PT, 0x80, 0x0 ;", NULL},
+    {"TRYWAIT P2,", "PLOP3.LUT P2, PT, PT, PT, PT, 0x80, 0x0 ;", NULL},
+    {"ISETP.GE", "ISETP.GT", "view.rows && col < view.cols"},
+    {"ISETP.LT", "ISETP.LE", "view.rows && col < view.cols"},
+    {"ISETP.GE", "ISETP.GT", ">= M"},
+    {"ISETP.GE", "ISETP.GT", "< M"},
+};
+
+// Mutants that are right, by their stage and a part of one of their source lines.
+static const struct {
+    const char *stage, *source;
+} HARMLESS[] = {
+    {"12", "async_wait<0>();"}, // nothing follows it, and the hardware waits at the exit too
+    {"15", "TURN_BARRIER"},     // turns at the tensor cores are only for speed
+    {"17", "TURN_BARRIER"},
+    {"17", "async_wait<0>();"},
+};
+
+static bool is_instruction(const char *line)
+{
+    return text_starts_with(line + strspn(line, " \t"), "/*");
+}
+
+// Adds "kernels/ring.cuh:68: barrier_wait(full(), parity);", for a line of the listing that names
+// it.
+static void describe_place(char **text, const char *line)
+{
+    const char *end = strstr(line, "\", line ");
+    const char *name = end;
+    while (name[-1] != '/' && name[-1] != '"') {
+        name--;
+    }
+    AUTO_FREE char *path = text_format("kernels/%.*s", (int)(end - name), name);
+    const long number = strtol(end + strlen("\", line "), NULL, 10);
+    AUTO_FREE char *whole = NULL;
+    const char *source =
+        files_read(path, 1 << 20, &whole, NULL, &(Error){0}) == STATUS_OK ? whole : "";
+    for (long i = 1; i < number && strchr(source, '\n') != NULL; i++) {
+        source = strchr(source, '\n') + 1;
+    }
+    source += strspn(source, " ");
+    text_append(text, "%s:%ld: %.*s\n", path, number, (int)strcspn(source, "\n"), source);
+}
+
+typedef struct {
+    char **lines;
+    size_t count;
+    const char **origins; // for each line that the present mutation fits, its source lines
+} Disassembly;
+
+static void find_origins(Disassembly *listing, const Mutation *mutation)
+{
+    size_t chain = 0;
+    for (size_t i = 0; i < listing->count; i++) {
+        const bool is_place = strstr(listing->lines[i], "//## File") != NULL;
+        chain =
+            is_place && (i == 0 || strstr(listing->lines[i - 1], "//## File") == NULL) ? i : chain;
+        listing->origins[i] = NULL;
+        if (is_instruction(listing->lines[i]) &&
+            strstr(listing->lines[i], mutation->from) != NULL) {
+            AUTO_FREE char *origin = text_format("%s", "");
+            for (size_t at = chain; strstr(listing->lines[at], "//## File") != NULL; at++) {
+                describe_place(&origin, listing->lines[at]);
+            }
+            if (mutation->source == NULL || strstr(origin, mutation->source) != NULL) {
+                listing->origins[i] = FORMAT("%s", origin);
+            }
+        }
+    }
+}
+
+static void write_mutant(const char *path, Disassembly *listing, const Mutation *mutation,
+                         const char *origin)
+{
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *line = listing->lines[i];
+        if (listing->origins[i] == NULL || !text_equal(listing->origins[i], origin)) {
+            fprintf(file, "%s\n", line);
+            continue;
+        }
+        const bool is_whole = text_ends_with(mutation->to, ";");
+        const char *at = is_whole ? strstr(line, "*/") + 2 : strstr(line, mutation->from);
+        fprintf(file, "%.*s%s%s\n", (int)(at - line), line, mutation->to,
+                is_whole ? "" : at + strlen(mutation->from));
+    }
+    assert_int_equal(fclose(file), 0);
+}
+
+static bool is_harmless(const char *stage, const char *origin)
+{
+    bool found = false;
+    for (size_t i = 0; i < COUNT(HARMLESS); i++) {
+        found |= text_equal(HARMLESS[i].stage, stage) && strstr(origin, HARMLESS[i].source) != NULL;
+    }
+    return found;
+}
+
+typedef struct {
+    const char *stage;
+    const char *problems[2]; // options of check, on either of which a mutant may be caught
+    bool shifts_bounds;      // where accesses are of single elements, so that each shift shows
+} Subject;
+
+typedef struct {
+    int caught, harmless, unreached, missed;
+} Score;
+
+static int check(const Subject *subject)
+{
+    int status = STATUS_OK;
+    for (size_t i = 0; i < 2 && subject->problems[i] != NULL && status == STATUS_OK; i++) {
+        AUTO_FREE char *command = text_format("build/gemmlab check %s --on cpu --gpu h100 %s",
+                                              subject->stage, subject->problems[i]);
+        status = RUN("sh", "-c", command)->exit_status;
+    }
+    return status;
+}
+
+// A trap in its place shows whether the problems reach a mutant at all.
+static void try_mutant(const Subject *subject, const char *path, Disassembly *listing,
+                       const Mutation *mutation, const char *origin, Score *score)
+{
+    write_mutant(path, listing, mutation, origin);
+    const int status = check(subject);
+    if (status != STATUS_OK) {
+        assert_int_equal(status, STATUS_WRONG);
+        score->caught++;
+    } else if (is_harmless(subject->stage, origin)) {
+        score->harmless++;
+    } else {
+        write_mutant(path, listing, &(Mutation){mutation->from, "BPT.TRAP ;", NULL}, origin);
+        const bool is_reached = check(subject) != STATUS_OK;
+        score->missed += is_reached;
+        score->unreached += !is_reached;
+        if (is_reached) {
+            print_message("stage %s passes without its %s of\n%s", subject->stage, mutation->from,
+                          origin);
+        }
+    }
+}
+
+static bool is_first_of_origin(const Disassembly *listing, size_t line)
+{
+    bool is_first = listing->origins[line] != NULL;
+    for (size_t i = 0; i < line && is_first; i++) {
+        is_first =
+            listing->origins[i] == NULL || !text_equal(listing->origins[i], listing->origins[line]);
+    }
+    return is_first;
+}
+
+static void try_listing(const Subject *subject, const char *path, Score *score)
+{
+    const char *original = support_read(path);
+    Disassembly listing = {0};
+    for (char *rest = FORMAT("%s", original); rest != NULL;) {
+        listing.lines = memory_grow(listing.lines, listing.count, sizeof(char *));
+        listing.lines[listing.count++] = strsep(&rest, "\n");
+    }
+    listing.origins = memory_zeroed(listing.count, sizeof(char *));
+    for (const Mutation *mutation = MUTATIONS; mutation < MUTATIONS + COUNT(MUTATIONS);
+         mutation++) {
+        if (mutation->source != NULL && !subject->shifts_bounds) {
+            continue;
+        }
+        find_origins(&listing, mutation);
+        for (size_t i = 0; i < listing.count; i++) {
+            if (is_first_of_origin(&listing, i)) {
+                try_mutant(subject, path, &listing, mutation, listing.origins[i], score);
+            }
+        }
+    }
+    free(listing.lines);
+    free(listing.origins);
+    Error error;
+    assert_ok(files_write(path, original, &error), error);
+}
+
+static void try_subject(const Subject *subject)
+{
+    const char *cache = support_path(FORMAT("cache%s", subject->stage));
+    setenv("XDG_CACHE_HOME", cache, 1);
+    assert_int_equal(check(subject), STATUS_OK);
+    glob_t listings;
+    assert_int_equal(glob(FORMAT("%s/gemmlab/*.sass", cache), 0, NULL, &listings), 0);
+    Score score = {0};
+    for (size_t i = 0; i < listings.gl_pathc; i++) {
+        try_listing(subject, listings.gl_pathv[i], &score);
+    }
+    globfree(&listings);
+    print_message(
+        "stage %s: %d mutants caught, %d harmless, %d in code that these problems do not reach\n",
+        subject->stage, score.caught, score.harmless, score.unreached);
+    assert_true(score.caught > 0);
+    assert_int_equal(score.missed, 0);
+}
+
+TEST(mutants_of_the_ladder_are_caught)
+{
+    for (int stage = 1; stage <= 12; stage++) {
+        try_subject(&(Subject){
+            FORMAT("%d", stage), {"--shape 131x261x101", "--shape 256x256x128"}, stage <= 5});
+    }
+}
+
+TEST(mutants_of_stage_13_are_caught)
+{
+    try_subject(&(Subject){"13", {"--shape 131x133x300 --set SPLITS=2"}, false});
+}
+
+TEST(mutants_of_stage_14_are_caught)
+{
+    try_subject(
+        &(Subject){"14",
+                   {"--shape 131x133x300 --set SPLITS=2", "--shape 300x300x2000 --set SPLITS=-1"},
+                   false});
+}
+
+TEST(mutants_of_stage_15_are_caught)
+{
+    try_subject(&(Subject){"15", {"--shape 128x128x600 --set SPLITS=1", "--shape 17000x8x160 --set SPLITS=1"}, false});
+}
+
+TEST(mutants_of_stage_17_are_caught)
+{
+    try_subject(&(Subject){"17", {"--shape 128x32x800 --set SPLITS=1"}, false});
+}
+
+int main(void)
+{
+    const struct CMUnitTest cases[] = {
+        LONG(mutants_of_the_ladder_are_caught), LONG(mutants_of_stage_13_are_caught),
+        LONG(mutants_of_stage_14_are_caught),   LONG(mutants_of_stage_15_are_caught),
+        LONG(mutants_of_stage_17_are_caught),
+    };
+    return RUN_CASES(cases);
+}
