@@ -127,6 +127,7 @@ static void run_part(size_t part, void *context)
          next < parallel_part_start(clusters, part + 1, parts->parts) && part < parts->first_failed;
          next = runner.next) {
         parts->statuses[part] = runner_run(&runner, next, next + 1, &parts->errors[part]);
+        worker_count_blocks((runner.next - next) * grid_cluster_size(parts->grid));
         size_t first = parts->first_failed;
         while (parts->statuses[part] != STATUS_OK && part < first &&
                !atomic_compare_exchange_weak(&parts->first_failed, &first, part)) {
@@ -147,7 +148,9 @@ Status cpu_device_run_grid(CpuDevice *cpu, const KernelLaunch *launch, const Loa
                    : clusters < MOST_PARTS         ? (size_t)clusters
                                                    : MOST_PARTS;
     parts->first_failed = MOST_PARTS;
+    worker_expect_blocks(launch_blocks(&grid->launch));
     parallel_for(parts->parts, run_part, parts);
+    worker_expect_blocks(0);
     if (parts->first_failed == MOST_PARTS) {
         return STATUS_OK;
     }

@@ -2,10 +2,13 @@
 
 #include "compile/scratch.h"
 #include "core/field.h"
+#include "core/progress.h"
 #include "core/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,12 +36,14 @@ typedef struct {
 typedef struct WorkerReport {
     bool runs_user_code;
     int output; // a file of OUTPUT_BYTES, whose offset is the length of what was printed
+    _Atomic int64_t blocks_run, blocks; // of the launch that the CPU is running
 } WorkerReport;
 
 enum {
     OUTPUT_BYTES = 1 << 20,
     SHOWN_OUTPUT_BYTES = 4096,
-    QUOTED_OUTPUT_BYTES = 600
+    QUOTED_OUTPUT_BYTES = 600,
+    PROGRESS_INTERVAL_MS = 5000
 };
 
 // The worker's own.
@@ -266,6 +271,19 @@ Status worker_receive(Worker *worker, json_t **result, Error *error)
     return reply.status;
 }
 
+static void show_progress_until_reply(const Worker *worker)
+{
+    while (poll(&(struct pollfd){.fd = worker->socket, .events = POLLIN}, 1,
+                PROGRESS_INTERVAL_MS) == 0) {
+        const int64_t blocks = worker->report->blocks;
+        const int64_t blocks_run = worker->report->blocks_run;
+        if (blocks_run < blocks) {
+            progress_show("%" PRId64 " of %" PRId64 " blocks have run on the CPU", blocks_run,
+                          blocks);
+        }
+    }
+}
+
 Status worker_call(Worker *worker, Job job, const void *arguments, size_t size, json_t **result,
                    Error *error)
 {
@@ -274,6 +292,7 @@ Status worker_call(Worker *worker, Job job, const void *arguments, size_t size, 
         *result = json_object();
         return status;
     }
+    show_progress_until_reply(worker);
     return worker_receive(worker, result, error);
 }
 
@@ -294,6 +313,17 @@ void worker_stop(Worker *worker)
 void worker_set_deadline(unsigned seconds)
 {
     alarm(seconds);
+}
+
+void worker_expect_blocks(int64_t blocks)
+{
+    own_report->blocks_run = 0;
+    own_report->blocks = blocks;
+}
+
+void worker_count_blocks(int64_t blocks)
+{
+    own_report->blocks_run += blocks;
 }
 
 void worker_retire(void)

@@ -39,6 +39,11 @@ void worker_interrupt(const Worker *worker);
 // In a job: end the worker, and blame the kernel, unless this is called again in time. 0 cancels.
 void worker_set_deadline(unsigned seconds);
 
+// In a job, for the parent to show while it waits: how many blocks a launch has, and from any
+// thread, how many more have run.
+void worker_expect_blocks(int64_t blocks);
+void worker_count_blocks(int64_t blocks);
+
 // In a job: this process is of no use for another one.
 void worker_retire(void);
 

@@ -136,6 +136,16 @@ TEST(a_kernel_that_has_become_wrong_is_a_regression)
         "now wrong");
 }
 
+TEST(a_long_check_shows_its_progress)
+{
+    use_the_real_program();
+    // The broken pipe ends it after the first such line.
+    const ProcessResult *run =
+        RUN("sh", "-c", "\"$0\" check 11 --on cpu --shape 8388609x1x1 2>&1 | grep -m1 blocks",
+            support_program);
+    assert_contains(run->output, " of 65537 blocks have run on the CPU");
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -149,6 +159,7 @@ int main(void)
         LONG(a_check_says_where_a_kernel_is_right),
         LONG(a_fault_is_not_passed_off_as_a_limit),
         LONG(a_kernel_that_has_become_wrong_is_a_regression),
+        LONG(a_long_check_shows_its_progress),
     };
     return RUN_CASES(cases);
 }

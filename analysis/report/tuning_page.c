@@ -186,7 +186,8 @@ static char *falls_table(const json_t *search, const json_t *ranking)
     const json_t *removal = NULL;
     json_array_foreach(field_get(search, "space.removed"), index, removal) {
         AUTO_FREE char *by = markdown_escape(field_text(removal, "by"));
-        AUTO_FREE char *source = field_has(removal, "line")
+        AUTO_FREE char *source = field_number(removal, "line") == 0 ? text_format("`--require`")
+                                 : field_has(removal, "line")
                                      ? text_format("Line %.0f", field_number(removal, "line"))
                                      : text_format("A limit");
         if (field_number(removal, "count") > 0) {
