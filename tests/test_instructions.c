@@ -79,7 +79,9 @@ static Status execute(const Probes *probes, const char *name, const uint32_t *in
                                 &(uint64_t){address_space_add(&memory, out, 0)},
                                 &(uint32_t){PROBE_PARAMETER}});
     AUTO(runner_free) Runner runner = {.grid = &grid};
-    return runner_run(&runner, 0, grid_clusters(&grid), error);
+    TRY(runner_run(&runner, 0, grid_clusters(&grid), error));
+    unify_nans(name, outputs, blocks);
+    return STATUS_OK;
 }
 
 static uint64_t fingerprint(const uint32_t *outputs, int blocks)
