@@ -28,13 +28,3 @@ __device__ __forceinline__ void shared_store_column(float *smem, int stride, flo
     smem[2 * stride] = four.z;
     smem[3 * stride] = four.w;
 }
-
-__device__ __forceinline__ float2 shared_load2(unsigned address)
-{
-    float2 pair;
-    asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];"
-                 : "=f"(pair.x), "=f"(pair.y)
-                 : "r"(address)
-                 : "memory");
-    return pair;
-}

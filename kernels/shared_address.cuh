@@ -16,3 +16,13 @@ __device__ __forceinline__ void shared_load4(float *registers, unsigned address)
                  : "r"(address)
                  : "memory");
 }
+
+__device__ __forceinline__ float2 shared_load2(unsigned address)
+{
+    float2 pair;
+    asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];"
+                 : "=f"(pair.x), "=f"(pair.y)
+                 : "r"(address)
+                 : "memory");
+    return pair;
+}
