@@ -15,7 +15,7 @@ enum {
 typedef struct {
     int file, line;
     bool is_inlined;
-    const Instruction *last_instruction;
+    size_t last_instruction;
     const CountedLaunch *last_launch;
     double ffma;
     Totals totals;
@@ -140,10 +140,10 @@ static void credit(Line *line, const CountedLaunch *launch, size_t index)
 {
     const Instruction *instruction = &launch->model.kernel->program.instructions[index];
     const double *totals = launch->counts.instructions[index];
-    if (line->last_instruction == instruction && line->last_launch == launch) {
+    if (line->last_instruction == index && line->last_launch == launch) {
         return; // a line may stand twice in one chain
     }
-    line->last_instruction = instruction;
+    line->last_instruction = index;
     line->last_launch = launch;
     const bool is_ffma = instruction->opcode != NULL && instruction->opcode->role == ROLE_FFMA &&
                          !instruction->is_uniform;

@@ -25,7 +25,6 @@ typedef enum {
 } KernelKind;
 
 typedef struct {
-    KernelKind kind;
     const FileOptions *options;  // for a user's file. The caller may set this before opening it
     char *given;                 // as on the command line
     char *name;                  // "11_double_buffer", or the name of the user's file
@@ -33,6 +32,7 @@ typedef struct {
     const KernelFile *declaring; // the file whose types and layout it takes, or NULL
     Gemm grouped;                // what it is given, if it takes groups
     Configuration configuration;
+    KernelKind kind;
     int stage;
     SchedulerChoice scheduler; // this and `only_walks` serve to measure a group's scheduling
     Binary binary;

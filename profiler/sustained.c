@@ -49,10 +49,9 @@ static Status apply_load(Trial *trial, OpenCall *call, double burst_ns, Load *lo
     const double seconds = trial->task->method.sustain_s;
     const int64_t calls = (int64_t)ceil(fmin(BATCH_NS, seconds * 1e9 / 10) / burst_ns);
     const double start_s = clock_now_s();
-    for (double elapsed_s = 0; elapsed_s < seconds || load->call_ns.count < LEAST_BATCHES;
-         elapsed_s = clock_now_s() - start_s) {
-        TRY(time_batch(trial, call, calls, elapsed_s >= SETTLING_SHARE * seconds ? load : NULL,
-                       error));
+    while (clock_now_s() - start_s < seconds || load->call_ns.count < LEAST_BATCHES) {
+        const bool has_settled = clock_now_s() - start_s >= SETTLING_SHARE * seconds;
+        TRY(time_batch(trial, call, calls, has_settled ? load : NULL, error));
     }
     return STATUS_OK;
 }

@@ -245,7 +245,8 @@ TEST(mutants_of_stage_14_are_caught)
 
 TEST(mutants_of_stage_15_are_caught)
 {
-    try_subject(&(Subject){"15", {"--shape 128x128x600 --set SPLITS=1", "--shape 17000x8x160 --set SPLITS=1"}, false});
+    try_subject(&(Subject){
+        "15", {"--shape 128x128x600 --set SPLITS=1", "--shape 17000x8x160 --set SPLITS=1"}, false});
 }
 
 TEST(mutants_of_stage_17_are_caught)

@@ -1,7 +1,7 @@
 // Kernels that are wrong on purpose: none gets a speed, and each gets its cause.
 #include "tests/support.h"
 
-#define WRONG(name) "tests/wrong/" name ".cu"
+#define WRONG(name) ("tests/wrong/" name ".cu")
 #define TO(folder) "--sizes", "none", "--out", support_path(folder)
 
 // Whole checks take too long under the sanitizers.
