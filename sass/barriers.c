@@ -49,9 +49,26 @@ static bool is_same_place(const Program *program, int left, int right)
     return true;
 }
 
-static void warn_of_two_places(const Machine *machine, const Instruction *one,
-                               const Instruction *other)
+// Only barrier.sync, which may stand at two places, makes the compiler test for divergence first.
+static bool has_unaligned_barrier(const Program *program)
 {
+    bool found = false;
+    for (size_t i = 1; i < program->count; i++) {
+        const Opcode *before = program->instructions[i - 1].opcode;
+        const Opcode *opcode = program->instructions[i].opcode;
+        found |= before != NULL && before->execute == control_branch &&
+                 before->variant == BRANCH_IF_DIVERGED && opcode != NULL &&
+                 opcode->role == ROLE_BARRIER;
+    }
+    return found;
+}
+
+static void warn_of_two_places(Machine *machine, const Instruction *one, const Instruction *other)
+{
+    machine->has_split_barrier = true;
+    if (has_unaligned_barrier(machine->grid->program)) {
+        return;
+    }
     AUTO_FREE char *place =
         program_describe_place(machine->grid->program, one < other ? other : one);
     machine_warn(machine, one < other ? one : other,
@@ -89,6 +106,7 @@ SEMANTICS(barriers_arrive)
         in->sources[1].kind == OPERAND_REGISTER && in->sources[1].index == in->sources[0].index;
     barrier->expected = (int)((is_packed ? counts[lane] >> 4 : counts[lane]) & 0xfff);
     if (in->source_count == 1 && number == 0 && barrier->first != NULL &&
+        !machine->has_split_barrier &&
         !is_same_place(machine->grid->program, barrier->first->place, in->place)) {
         warn_of_two_places(machine, barrier->first, in);
     }

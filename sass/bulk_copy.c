@@ -86,7 +86,7 @@ static void deliver(const Copy *copy, uint32_t barrier, uint32_t mask)
                      machine->cluster->size);
         return;
     }
-    EACH_LANE_OF(rank, mask != 0 ? mask : 1U << (named != NULL ? named : machine)->rank) {
+    EACH_LANE_OF(rank, mask != 0 ? mask : 1U << named->rank) {
         Machine *owner = machine->cluster->blocks[rank];
         const int number = mbarrier_find(machine, copy->in, owner, barrier);
         if (number < 0 || !move_shared(copy, owner, number)) {
@@ -235,6 +235,7 @@ static bool move_box(const Copy *copy, const TensorMap *map, int first_coordinat
             (int32_t)uniform(copy->machine, &copy->in->sources[0], first_coordinate + axis);
     }
     const int64_t size = (int64_t)map->strides[0];
+    const uint32_t lines = copy->line != 0 ? copy->bytes / copy->line : 0;
     if (corner[0] * size % CHUNK != 0) {
         machine_fail(copy->machine, copy->in, STATUS_WRONG,
                      "misaligned: a tensor copy starts at element %" PRId64
@@ -245,7 +246,7 @@ static bool move_box(const Copy *copy, const TensorMap *map, int first_coordinat
     const int64_t begin = corner[0] > 0 ? corner[0] : 0;
     const int64_t end = corner[0] + map->box[0] <= map->last[0] ? corner[0] + map->box[0]
                                                                 : (int64_t)map->last[0] + 1;
-    for (uint32_t line = 0; line < copy->bytes / copy->line && begin < end; line++) {
+    for (uint32_t line = 0; line < lines && begin < end; line++) {
         uint64_t address = map->address + (uint64_t)(begin * size);
         bool is_inside = true;
         uint32_t rest = line;
@@ -311,7 +312,7 @@ SEMANTICS(bulk_copy_registers)
     EACH_LANE_OF(lane, machine->lanes) {
         Machine *owner = memory_owner(machine, (uint32_t)addresses[lane]);
         Transfer transfer = {.access = {SPACE_SHARED, ACCESS_BULK_WRITE, bytes, 1U << lane},
-                             .owner = owner != NULL ? owner : machine};
+                             .owner = owner};
         transfer.access.addresses[lane] = addresses[lane];
         transfer.mbarrier =
             mbarrier_find(machine, in, transfer.owner, registers[in->sources[0].index + 1][lane]);

@@ -139,6 +139,7 @@ struct Machine {
     uint32_t lanes;   // that execute the present instruction
     bool rescheduled; // it changed the warp's splits, or failed
     bool ends_turn;
+    bool has_split_barrier; // threads have met at one from two places
     Status status;
     Error error;
 

@@ -191,7 +191,6 @@ SEMANTICS(mbarrier_arrive)
     int number = -1;
     EACH_LANE_OF(lane, machine->lanes) {
         Machine *owner = memory_owner(machine, (uint32_t)addresses[lane]);
-        owner = owner != NULL ? owner : machine;
         if (addresses[lane] != previous) {
             previous = addresses[lane];
             number = use(machine, in, owner, (uint32_t)previous);

@@ -116,7 +116,7 @@ uint8_t *memory_local_of(Machine *machine, uint32_t lane)
 Machine *memory_owner(Machine *machine, uint32_t address)
 {
     const uint32_t rank = address >> SHARED_OFFSET_BITS;
-    return rank < (uint32_t)machine->cluster->size ? machine->cluster->blocks[rank] : NULL;
+    return rank < (uint32_t)machine->cluster->size ? machine->cluster->blocks[rank] : machine;
 }
 
 static bool locate_shared(Machine *machine, const Instruction *in, Transfer *transfer)
@@ -206,8 +206,7 @@ static bool locate_in_cluster(Machine *machine, const Instruction *in, Transfer 
     Access *access = &transfer->access;
     uint32_t lanes[CLUSTER_MOST_BLOCKS] = {0};
     EACH_LANE_OF(lane, access->lanes) {
-        const Machine *owner = memory_owner(machine, (uint32_t)access->addresses[lane]);
-        lanes[(owner != NULL ? owner : machine)->rank] |= 1U << lane;
+        lanes[memory_owner(machine, (uint32_t)access->addresses[lane])->rank] |= 1U << lane;
     }
     for (int rank = 0; rank < machine->cluster->size; rank++) {
         access->lanes = lanes[rank];

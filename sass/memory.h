@@ -23,7 +23,8 @@ bool memory_locate(Machine *machine, const Instruction *in, Transfer *transfer);
 void memory_addresses(const Machine *machine, const Operand *operand, bool is_wide,
                       uint64_t *addresses);
 
-// The block of the cluster that an address in shared memory is in, or NULL.
+// The block of the cluster that an address in shared memory is in. If there is none it is the
+// machine itself, for which the address is out of bounds.
 Machine *memory_owner(Machine *machine, uint32_t address);
 
 // As address_space_find, with the kernel's parameters too.

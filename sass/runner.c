@@ -71,8 +71,8 @@ static void start_next(Runner *runner)
 // What a split waits for, in the order of how likely it is to be the culprit.
 typedef struct {
     Machine *machine;
-    int thread;
     const Instruction *at;
+    int thread;
     enum {
         WAIT_IN_WARP,
         WAIT_AT_CLUSTER_BARRIER,
@@ -86,8 +86,9 @@ typedef struct {
 
 static Wait wait_of(Machine *machine, const Warp *warp, const Split *split)
 {
-    Wait wait = {machine, (int)(warp - machine->warps) * LANES + __builtin_ctz(split->lanes),
-                 machine_last_executed(machine, split), WAIT_IN_WARP, split->awaited};
+    Wait wait = {machine, machine_last_executed(machine, split),
+                 (int)(warp - machine->warps) * LANES + __builtin_ctz(split->lanes), WAIT_IN_WARP,
+                 split->awaited};
     if (split->state == SPLIT_RUNNING && warp->polls_at != NULL) {
         wait.at = warp->polls_at;
         wait.what = warp->polled;

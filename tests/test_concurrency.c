@@ -32,8 +32,9 @@ static void assert_names_lines(const char *text, const char *const marks[2])
 
 TEST(right_ways_to_share_work_raise_no_alarm)
 {
-    static const int WAYS[] = {WAY_WAITS_FOR_LATER_BLOCK, WAY_GRID_BARRIER, WAY_CLUSTER,
-                               WAY_NAMED_BARRIER, WAY_WARP_SYNC};
+    static const int WAYS[] = {
+        WAY_WAITS_FOR_LATER_BLOCK, WAY_GRID_BARRIER, WAY_CLUSTER, WAY_ASYNC_STORE, WAY_BULK_COPY,
+        WAY_NAMED_BARRIER,         WAY_WARP_SYNC};
     for (size_t i = 0; i < COUNT(WAYS); i++) {
         const json_t *problem = first_problem(assert_status(check_way(WAYS[i]), 0));
         assert_int_equal(json_array_size(field_get(problem, "warnings")), 0);
@@ -71,6 +72,7 @@ TEST(wrong_ways_are_reported_with_their_lines)
         {WAY_READS_BLOCK_THAT_LEFT, "block 0, which has exited", {"REMOTE"}},
         {WAY_BARRIER_OF_OTHERS, "race in shared memory", {"GIVE", "GET"}},
         {WAY_UNWRITTEN_THROUGH_MAXIMUM, "shared memory that nothing wrote", {"UNWRITTEN"}},
+        {WAY_SUM_NEVER_ZEROED, "a variable that nothing wrote", {"SUM", "RESULT"}},
         {WAY_FAILS_ASSERTION, "`way != WAY_FAILS_ASSERTION` fails in thread 0", {"ASSERT"}},
     };
     for (size_t i = 0; i < COUNT(CASES); i++) {
@@ -103,7 +105,7 @@ TEST(faults_of_asynchronous_work_are_named)
     static const char *const CASES[][2] = {
         {"5", "has had 1 of 1 arrivals and 16 bytes fewer than it was told to expect"},
         {"6", "Its phase 1, of parity 1, has had 0 of 1 arrivals"},
-        {"7", "tma_wgmma.cu"},
+        {"7", "with no wait for the mbarrier's phase"},
         {"8", "race in shared memory: TMA copies to"},
         {"9", "race in shared memory"},
     };

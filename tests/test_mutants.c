@@ -237,21 +237,20 @@ TEST(mutants_of_stage_13_are_caught)
 
 TEST(mutants_of_stage_14_are_caught)
 {
-    try_subject(
-        &(Subject){"14",
-                   {"--shape 131x133x300 --set SPLITS=2", "--shape 300x300x2000 --set SPLITS=-1"},
-                   false});
+    try_subject(&(Subject){
+        "14", {"--shape 131x133x300 --set SPLITS=2", "--shape 300x8x1500 --set SPLITS=-1"}, false});
 }
 
 TEST(mutants_of_stage_15_are_caught)
 {
     try_subject(&(Subject){
-        "15", {"--shape 128x128x600 --set SPLITS=1", "--shape 17000x8x160 --set SPLITS=1"}, false});
+        "15", {"--shape 128x128x600 --set SPLITS=1", "--shape 300x8x1500 --set SPLITS=-1"}, false});
 }
 
 TEST(mutants_of_stage_17_are_caught)
 {
-    try_subject(&(Subject){"17", {"--shape 128x32x800 --set SPLITS=1"}, false});
+    try_subject(&(Subject){
+        "17", {"--shape 128x32x800 --set SPLITS=1", "--shape 300x8x1500 --set SPLITS=-1"}, false});
 }
 
 int main(void)

@@ -22,6 +22,28 @@ static const char LISTING[] = "//## File \"k.cu\", line 3\n"
                               "/*0090*/ @P0 BRA `(.L_x_0) ;\n"
                               "/*00a0*/ EXIT ;\n";
 
+static const char HOPPER_LISTING[] =
+    "/*0000*/ S2R R0, SR_TID.X ;\n"
+    "/*0010*/ UMOV UR4, 0x400 ;\n"
+    "/*0020*/ UMOV UR5, 0x800 ;\n"
+    "/*0030*/ UMOV UR6, 0x1ffffe ;\n"
+    "/*0040*/ ULDC.64 UR8, c[0x0][0x220] ;\n"
+    "/*0050*/ ISETP.GE.AND P0, PT, R0, 0x20, PT ;\n"
+    "/*0060*/ @P0 EXIT ;\n"
+    "/*0070*/ SYNCS.EXCH.64 URZ, [UR5], UR6 ;\n"
+    "/*0080*/ ELECT P1, URZ, PT ;\n"
+    "/*0090*/ MOV R2, 0x20 ;\n"
+    "/*00a0*/ @P1 SYNCS.ARRIVE.TRANS64 R4, [UR5], R2 ;\n"
+    "/*00b0*/ @P1 UBLKCP.S.G [UR4], [UR8], 0x2 ;\n"
+    "/*00c0*/ SYNCS.PHASECHK.TRANS64.TRYWAIT P2, [UR5], RZ ;\n"
+    "/*00d0*/ @!PT HGMMA.64x8x16.F32 R8, gdesc[UR4].tnspB, R8, gsb0 ;\n"
+    "/*00e0*/ @!PT UTMALDG.2D.MULTICAST [UR4], [UR8], UR6, desc[UR8] ;\n"
+    "/*00f0*/ @!PT STAS.64 [R2.64], R4 ;\n"
+    "/*0100*/ WARPGROUP.DEPBAR.LE gsb0, 0x0 ;\n"
+    "/*0110*/ UCGABAR_ARV ;\n"
+    "/*0120*/ UCGABAR_WAIT ;\n"
+    "/*0130*/ EXIT ;\n";
+
 static size_t draw(size_t count)
 {
     static uint64_t state;
@@ -59,6 +81,7 @@ TEST(a_damaged_kernel_file_works_or_gets_a_message)
 TEST(a_damaged_listing_runs_or_gets_a_message)
 {
     try_mutants(LISTING, parsers_try_listing);
+    try_mutants(HOPPER_LISTING, parsers_try_listing);
 }
 
 TEST(a_damaged_source_has_a_launcher_or_gets_a_list)
@@ -131,6 +154,15 @@ TEST(an_unknown_modifier_or_form_is_never_guessed_at)
     }
 }
 
+TEST(what_only_blackwell_has_is_refused_by_name)
+{
+    Error error;
+    assert_int_equal(
+        parsers_try_listing("/*0000*/ UTCHMMA gdesc[UR4], gdesc[UR6], tmem[UR8] ;\n", &error),
+        STATUS_REFUSED);
+    assert_contains(error.message, "Blackwell's tcgen05");
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -140,6 +172,7 @@ int main(void)
         CASE(random_expressions_have_their_value),
         CASE(what_is_past_a_limit_is_refused),
         CASE(an_unknown_modifier_or_form_is_never_guessed_at),
+        CASE(what_only_blackwell_has_is_refused_by_name),
     };
     return RUN_CASES(cases);
 }

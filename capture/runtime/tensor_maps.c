@@ -8,11 +8,6 @@
 
 // CUDA 13 deprecates it, and older code calls it.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-#undef cudaGetDriverEntryPoint
-#pragma GCC visibility push(default)
-cudaError_t cudaGetDriverEntryPoint(const char *symbol, void **funcPtr, unsigned long long flags,
-                                    enum cudaDriverEntryPointQueryResult *driverStatus);
-#pragma GCC visibility pop
 
 enum {
     ALIGNMENT = 16,

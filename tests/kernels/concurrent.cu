@@ -12,6 +12,7 @@
 namespace cg = cooperative_groups;
 
 __device__ float parts[2];
+__device__ float4 total;
 __device__ int flag;
 
 __device__ __noinline__ float times(float a, float b)
@@ -87,6 +88,60 @@ __global__ void __cluster_dims__(2)
     }
 }
 
+// Block 1 sends its half to block 0, which has TMA store one half and add the other.
+__global__ void __cluster_dims__(2)
+    by_copies(int way, int K, float alpha, const float *A, const float *B, float *C)
+{
+    __shared__ float4 halves[2];
+    __shared__ unsigned long long arrived;
+    const unsigned own = __cvta_generic_to_shared(halves),
+                   barrier = __cvta_generic_to_shared(&arrived);
+    const float half = half_of(K, A, B, blockIdx.x);
+    halves[0] = {half};
+    asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;" ::"r"(barrier) : "memory");
+    cg::this_cluster().sync();
+    if (blockIdx.x == 0) {
+        asm volatile(
+            "{ .reg .pred p; mbarrier.arrive.expect_tx.shared.b64 _, [%0], 16;"
+            "AGAIN: mbarrier.test_wait.parity.shared.b64 p, [%0], 0; @!p bra AGAIN;"
+            "fence.proxy.async;"
+            "cp.async.bulk.global.shared::cta.bulk_group [%1], [%2], 16;"
+            "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+            "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%1], [%2 + 16], 16;"
+            "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0; }" ::"r"(barrier),
+            "l"(&total), "r"(own)
+            : "memory");
+        C[0] = alpha * total.x;
+    } else {
+        unsigned to, its_barrier;
+        asm("mapa.shared::cluster.u32 %0, %2, 0; mapa.shared::cluster.u32 %1, %3, 0;"
+            : "=&r"(to), "=&r"(its_barrier)
+            : "r"(own + 16), "r"(barrier));
+        if (way == WAY_ASYNC_STORE) {
+            asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+                         "[%0], {%1, %1, %1, %1}, [%2];" ::"r"(to),
+                         "f"(half), "r"(its_barrier)
+                         : "memory");
+        } else {
+            asm volatile("cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes "
+                         "[%0], [%1], 16, [%2];" ::"r"(to),
+                         "r"(own), "r"(its_barrier)
+                         : "memory");
+        }
+    }
+    cg::this_cluster().sync();
+}
+
+#pragma nv_diag_suppress used_before_set
+__global__ void never_zeroed(int K, float alpha, const float *A, const float *B, float *C)
+{
+    float sum;
+    for (int k = 0; k < K; k++) {
+        sum += A[k] * B[k]; // SUM
+    }
+    C[0] = alpha * sum; // RESULT
+}
+
 // Thread 0 hands its half to thread 32, or to thread 1.
 __global__ void in_block(int way, int K, float alpha, const float *A, const float *B, float *C)
 {
@@ -133,6 +188,10 @@ void share(int K, float alpha, const float *A, const float *B, float *C)
     } else if (way < WAY_GRID_BARRIER) {
         const bool is_large = way == WAY_WAITS_FOR_BLOCK_THAT_CANNOT_START;
         across_blocks<<<is_large ? 1000 : 2, 1, is_large ? 48 * 1024 : 0>>>(way, K, alpha, A, B, C);
+    } else if (way == WAY_ASYNC_STORE || way == WAY_BULK_COPY) {
+        by_copies<<<2, 1>>>(way, K, alpha, A, B, C);
+    } else if (way == WAY_SUM_NEVER_ZEROED) {
+        never_zeroed<<<1, 1>>>(K, alpha, A, B, C);
     } else if (way < WAY_NAMED_BARRIER) {
         in_cluster<<<2, 1>>>(way, K, alpha, A, B, C);
     } else if (way < WAY_CALLS) {
