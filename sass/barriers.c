@@ -1,6 +1,7 @@
 #include "sass/barriers.h"
 
 #include "core/memory.h"
+#include "sass/hazards.h"
 #include "sass/order.h"
 #include "sass/semantics.h"
 
@@ -186,6 +187,9 @@ SEMANTICS(barriers_cluster_wait)
 
 void barriers_after_exit(Machine *machine)
 {
+    if (machine->alive == 0 && machine->hazards != NULL) {
+        hazards_leave(machine);
+    }
     // What a warp did before it left comes before the barriers that it is excused from.
     order_release(machine, order_of_barrier(machine, 0));
     order_release(machine, order_of_cluster(machine, false));

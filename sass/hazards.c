@@ -91,6 +91,24 @@ void hazards_end(Cluster *cluster)
     unwritten_report(&cluster->blocks[0]->hazards->unwritten, cluster->blocks[0]);
 }
 
+void hazards_leave(const Machine *machine)
+{
+    const WarpOrder *warps = machine->hazards->order.warps;
+    for (int i = 0; i < machine->cluster->size * machine->warp_count; i++) {
+        const Touch visit = warps[i].visits[machine->rank];
+        bool is_known = false;
+        for (int own = 0; own < machine->warp_count && !is_known; own++) {
+            is_known =
+                visit.tick <= order_of_warp(machine, &machine->warps[own])->clock[visit.agent];
+        }
+        if (!is_known) {
+            machine_warn(machine, &machine->grid->program->instructions[visit.instruction],
+                         "it reaches the shared memory of a block that may have exited: end the "
+                         "kernel with a barrier of the cluster");
+        }
+    }
+}
+
 const char *hazards_verb(Touch touch)
 {
     static const char *const VERBS[16] = {
@@ -275,6 +293,9 @@ static void visit_shared(Machine *machine, const Instruction *instruction, const
                    false};
     const bool reads = access->kind == ACCESS_LOAD || access->kind == ACCESS_BULK_READ ||
                        access->kind == ACCESS_WGMMA_READ;
+    if (transfer->owner != machine && access->kind < ACCESS_ASYNC) {
+        order_of_warp(machine, machine->warp)->visits[transfer->owner->rank] = visit.touch;
+    }
     if (order_signal(machine, instruction, access)) {
         visit.touch.kind = TOUCH_SIGNAL;
     } else if (access->kind == ACCESS_LOAD && hazards->is_swap_load[visit.touch.instruction]) {

@@ -9,5 +9,8 @@ void hazards_free(Hazards **hazards);
 void hazards_start(Cluster *cluster);
 void hazards_end(Cluster *cluster);
 
+// For a block whose last thread exits.
+void hazards_leave(const Machine *machine);
+
 // Called before the access takes effect.
 void hazards_access(Machine *machine, const Instruction *instruction, const Transfer *transfer);

@@ -47,6 +47,7 @@ typedef struct {
     Tick regrouped; // the last before its lanes parted or met
     Tick synced;    // the last before a __syncwarp() or a barrier
     bool follows_fence;
+    Touch visits[CLUSTER_MOST_BLOCKS]; // its latest to each other block's shared memory
     Queue queues[QUEUE_COUNT];
 } WarpOrder;
 

@@ -48,6 +48,7 @@ TEST(what_cuda_does_not_promise_is_right_with_a_warning)
         int way;
         const char *warning, *marks[2];
     } CASES[] = {{WAY_BARRIER_AT_TWO_LINES, "not for __syncthreads()", {"ONE", "OTHER"}},
+                 {WAY_READS_BLOCK_THAT_MAY_LEAVE, "may have exited", {"REMOTE"}},
                  {WAY_LOCKSTEP, "put __syncwarp() between them", {"GIVE", "GET"}}};
     for (size_t i = 0; i < COUNT(CASES); i++) {
         const json_t *warnings =

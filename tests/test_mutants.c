@@ -37,8 +37,8 @@ static const struct {
 } HARMLESS[] = {
     {"12", "async_wait<0>();"}, // nothing follows it, and the hardware waits at the exit too
     {"15", "TURN_BARRIER"},     // turns at the tensor cores are only for speed
-    {"17", "TURN_BARRIER"},
-    {"17", "async_wait<0>();"},
+    {"15", "::close();"}, // producers and consumers each wait, and either keeps the block there
+    {"17", "TURN_BARRIER"},     {"17", "async_wait<0>();"},
 };
 
 static bool is_instruction(const char *line)
@@ -126,6 +126,7 @@ typedef struct {
     const char *stage;
     const char *problems[2]; // options of check, on either of which a mutant may be caught
     bool shifts_bounds;      // where accesses are of single elements, so that each shift shows
+    const char *large; // with several tiles for a block; only for a mutant that the others reach
 } Subject;
 
 typedef struct {
@@ -136,11 +137,20 @@ static int check(const Subject *subject)
 {
     int status = STATUS_OK;
     for (size_t i = 0; i < 2 && subject->problems[i] != NULL && status == STATUS_OK; i++) {
-        AUTO_FREE char *command = text_format("build/gemmlab check %s --on cpu --gpu h100 %s",
-                                              subject->stage, subject->problems[i]);
-        status = RUN("sh", "-c", command)->exit_status;
+        AUTO_FREE char *command =
+            text_format("build/gemmlab check %s --on cpu --gpu h100 --json %s", subject->stage,
+                        subject->problems[i]);
+        const ProcessResult *run = RUN("sh", "-c", command);
+        // No stage has a warning, so one that a mutant gets has caught it.
+        const bool warns = strstr(run->output, "may have exited") != NULL;
+        status = warns ? STATUS_WRONG : run->exit_status;
     }
     return status;
+}
+
+static int check_large(const Subject *subject)
+{
+    return check(&(Subject){.stage = subject->stage, .problems = {subject->large}});
 }
 
 // A trap in its place shows whether the problems reach a mutant at all.
@@ -157,9 +167,12 @@ static void try_mutant(const Subject *subject, const char *path, Disassembly *li
     } else {
         write_mutant(path, listing, &(Mutation){mutation->from, "BPT.TRAP ;", NULL}, origin);
         const bool is_reached = check(subject) != STATUS_OK;
-        score->missed += is_reached;
+        write_mutant(path, listing, mutation, origin);
+        const bool is_caught = is_reached && check_large(subject) == STATUS_WRONG;
+        score->caught += is_caught;
         score->unreached += !is_reached;
-        if (is_reached) {
+        if (is_reached && !is_caught) {
+            score->missed++;
             print_message("stage %s passes without its %s of\n%s", subject->stage, mutation->from,
                           origin);
         }
@@ -210,6 +223,7 @@ static void try_subject(const Subject *subject)
     assert_int_equal(check(subject), STATUS_OK);
     glob_t listings;
     assert_int_equal(glob(FORMAT("%s/gemmlab/*.sass", cache), 0, NULL, &listings), 0);
+    assert_int_equal(check_large(subject), STATUS_OK);
     Score score = {0};
     for (size_t i = 0; i < listings.gl_pathc; i++) {
         try_listing(subject, listings.gl_pathv[i], &score);
@@ -226,31 +240,35 @@ TEST(mutants_of_the_ladder_are_caught)
 {
     for (int stage = 1; stage <= 12; stage++) {
         try_subject(&(Subject){
-            FORMAT("%d", stage), {"--shape 131x261x101", "--shape 256x256x128"}, stage <= 5});
+            FORMAT("%d", stage), {"--shape 131x261x101", "--shape 256x256x128"}, stage <= 5, NULL});
     }
 }
 
 TEST(mutants_of_stage_13_are_caught)
 {
-    try_subject(&(Subject){"13", {"--shape 131x133x300 --set SPLITS=2"}, false});
+    try_subject(&(Subject){"13", {"--shape 131x133x300 --set SPLITS=2"}, false, NULL});
 }
 
 TEST(mutants_of_stage_14_are_caught)
 {
-    try_subject(&(Subject){
-        "14", {"--shape 131x133x300 --set SPLITS=2", "--shape 300x8x1500 --set SPLITS=-1"}, false});
+    try_subject(&(Subject){"14",
+                           {"--shape 80x64x640 --set SPLITS=2 --set TILE=3"},
+                           false,
+                           "--shape 80x64x8000 --set SPLITS=-1 --set TILE=3"});
 }
 
 TEST(mutants_of_stage_15_are_caught)
 {
-    try_subject(&(Subject){
-        "15", {"--shape 128x128x600 --set SPLITS=1", "--shape 300x8x1500 --set SPLITS=-1"}, false});
+    try_subject(&(Subject){"15",
+                           {"--shape 128x128x300 --set SPLITS=1 --set TILE=1"},
+                           false,
+                           "--shape 17000x8x200 --set SPLITS=1 --set TILE=1"});
 }
 
 TEST(mutants_of_stage_17_are_caught)
 {
     try_subject(&(Subject){
-        "17", {"--shape 128x32x800 --set SPLITS=1", "--shape 300x8x1500 --set SPLITS=-1"}, false});
+        "17", {"--shape 128x32x600 --set SPLITS=1"}, false, "--shape 17000x32x400 --set SPLITS=1"});
 }
 
 int main(void)

@@ -78,12 +78,12 @@ __global__ void __cluster_dims__(2)
     if (way != WAY_CLUSTER_WITHOUT_BARRIER) {
         cluster.sync();
     }
-    if (cluster.block_rank() == (way == WAY_READS_BLOCK_THAT_LEFT ? blockIdx.x | 1 : 0)) {
-        for (const long long start = clock64(); clock64() - start < 2000;) {
-        }
+    for (const long long start = clock64(); blockIdx.x == 1 && clock64() - start < 2000;) {
+    }
+    if (cluster.block_rank() == (way == WAY_READS_BLOCK_THAT_LEFT)) {
         C[0] = alpha * (part + *cluster.map_shared_rank(&part, cluster.block_rank() ^ 1)); // REMOTE
     }
-    if (way != WAY_READS_BLOCK_THAT_LEFT) {
+    if (way != WAY_READS_BLOCK_THAT_LEFT && way != WAY_READS_BLOCK_THAT_MAY_LEAVE) {
         cluster.sync();
     }
 }
