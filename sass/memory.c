@@ -60,9 +60,9 @@ static bool is_allowed(const Access *access, uint32_t lane, uint64_t offset, uin
 
 const Allocation *memory_find(const Machine *machine, uint64_t address)
 {
-    return address >> ADDRESS_RANGE_BITS == RANGE_PARAMETERS
-               ? &machine->grid->parameters_in_memory
-               : address_space_find(machine->grid->memory, address);
+    const Allocation *found = address_space_find(machine->grid->memory, address);
+    return address >> ADDRESS_RANGE_BITS == RANGE_PARAMETERS ? &machine->grid->parameters_in_memory
+                                                             : found;
 }
 
 static bool locate_global(Machine *machine, const Instruction *in, Transfer *transfer)
