@@ -157,7 +157,7 @@ int main(void)
         CASE(an_inlined_line_is_credited_to_its_caller_and_the_worst_access_is_drawn),
         LONG(a_sample_says_so_and_covers_an_uneven_persistent_grid),
         LONG(predictions_hold_against_the_committed_measurements),
-        CASE(findings_name_the_line_and_occupancy_its_remedy),
+        LONG(findings_name_the_line_and_occupancy_its_remedy),
         CASE(with_no_gpu_profile_writes_a_report_that_is_marked_as_predicted),
         CASE(a_wrong_kernel_gets_no_predicted_speed),
     };

@@ -337,7 +337,7 @@ int main(void)
         CASE(profile_measures_the_stage_before_and_cublas_too),
         LONG(each_configuration_and_file_keeps_its_own_record),
         CASE(sustained_speed_stands_beside_the_burst),
-        CASE(without_counters_the_rest_arrives_with_cause_and_remedy),
+        LONG(without_counters_the_rest_arrives_with_cause_and_remedy),
         CASE(without_instruction_counts_conflicts_are_absent_not_zero),
         LONG(instruction_counts_cover_every_launch_or_are_absent),
         CASE(it_finds_its_files_after_a_rebuild_has_replaced_it),

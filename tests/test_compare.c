@@ -143,7 +143,7 @@ int main(void)
         CASE(a_run_equals_itself),
         CASE(the_verdict_follows_the_spread_and_the_status_the_threshold),
         CASE(it_names_the_counters_and_conditions_that_differ),
-        CASE(a_new_conflict_or_spill_fails_with_no_gpu),
+        LONG(a_new_conflict_or_spill_fails_with_no_gpu),
         CASE(the_table_is_exported_with_names_as_text),
         CASE(runs_that_share_a_folder_all_appear_in_its_report),
     };

@@ -167,7 +167,7 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(right_ways_to_share_work_raise_no_alarm),
-        CASE(what_cuda_does_not_promise_is_right_with_a_warning),
+        LONG(what_cuda_does_not_promise_is_right_with_a_warning),
         CASE(wrong_ways_are_reported_with_their_lines),
         CASE(blocks_that_wait_for_each_other_can_be_counted),
         CASE(tma_and_wgmma_are_right_in_every_swizzle),

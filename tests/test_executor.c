@@ -199,7 +199,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         LONG(every_stage_is_right_on_the_awkward_problems),
         LONG(stages_and_styles_are_right_on_every_target),
-        CASE(stages_and_styles_are_right_on_a_ragged_problem),
+        LONG(stages_and_styles_are_right_on_a_ragged_problem),
         CASE(wrong_numbers_fail_as_on_a_gpu),
         CASE(each_hazard_is_reported_with_its_lines),
         CASE(an_unknown_instruction_is_refused_and_the_other_facts_are_given),

@@ -87,7 +87,8 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         BOTH_CASES(wrong_kernels_get_no_speed),
-        BOTH_CASES(faults_on_other_problems_fail_check_and_only_warn_in_bench),
+        LONG(faults_on_other_problems_fail_check_and_only_warn_in_bench_on_the_stand_in),
+        CASE(faults_on_other_problems_fail_check_and_only_warn_in_bench_on_the_gpu),
         BOTH_CASES(a_launch_past_the_deadline_is_stopped),
         BOTH_CASES(the_baseline_stays_fp32_and_c_stays_finite),
     };

@@ -230,7 +230,7 @@ int main(void)
         LONG(every_tile_is_right_on_the_cpu),
         CASE(a_wrong_result_is_traced_to_its_problem),
         CASE(what_is_no_group_is_refused),
-        CASE(the_imbalance_is_predicted_with_no_gpu),
+        LONG(the_imbalance_is_predicted_with_no_gpu),
         LONG(the_tuner_keeps_a_planned_kernel_that_spills),
         LONG(it_is_timed_against_the_faster_way_of_cublas),
         LONG(it_is_right_on_a_gpu),

@@ -124,8 +124,8 @@ int main(void)
     const struct CMUnitTest cases[] = {
         CASE(copies_of_stages_compile_against_todays_headers_and_are_right),
         CASE(records_and_a_journal_render),
-        CASE(a_winner_is_taken_and_a_search_goes_on),
-        CASE(commands_give_their_exit_statuses_and_json_keys),
+        LONG(a_winner_is_taken_and_a_search_goes_on),
+        LONG(commands_give_their_exit_statuses_and_json_keys),
     };
     return RUN_CASES(cases);
 }
