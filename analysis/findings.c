@@ -58,7 +58,7 @@ const char *findings_passage(const json_t *record, const char *passage)
         {"limit_issue", "limit_issue_without_ffma", MULTIPLIER_HFMA2 | TENSOR},
         {"limit_l1", "limit_l1_for_tensor_cores", TENSOR},
         {"limit_lsu", "limit_lsu_for_tensor_cores", TENSOR},
-        {"limit_predicted", "limit_predicted_for_tensor_cores", MULTIPLIER_MMA_SYNC},
+        {"limit_predicted", "limit_predicted_for_tensor_cores", TENSOR},
         {"try_load_layout", "try_matrix_layout", MULTIPLIER_MMA_SYNC},
         {"try_thread_tile", "try_warp_tile", MULTIPLIER_MMA_SYNC},
         {"try_busier_tensor_cores", "try_feeding_tensor_cores", TENSOR},

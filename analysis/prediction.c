@@ -89,7 +89,7 @@ typedef struct {
     double time_ns, active_ns, active_cycles, l2_ns, dram_bytes;
     double pipe_cycles[PIPE_COUNT];
     double flops[ARITHMETIC_COUNT];
-    double ffma, async_copies;
+    double ffma, wgmma, async_copies;
     double shared_lane_bytes, plain_global_loads, global_lane_bytes;
 } Mix;
 
@@ -111,6 +111,7 @@ static void add_launch(Mix *mix, const CountedLaunch *launch)
         mix->pipe_cycles[replay_pipe(instruction)] +=
             totals[TALLY_EXECUTED] * replay_pipe_cycles(launch->model.gpu, instruction);
         mix->ffma += role == ROLE_FFMA ? totals[TALLY_LANES] : 0;
+        mix->wgmma += role == ROLE_WGMMA ? totals[TALLY_EXECUTED] : 0;
         mix->flops[replay_arithmetic(instruction)] +=
             totals[TALLY_LANES] * program_lane_flops(instruction);
         mix->async_copies += role == ROLE_ASYNC_COPY ? totals[TALLY_EXECUTED] : 0;
@@ -146,7 +147,7 @@ static const Roof *main_roof(const Gpu *gpu, const Mix *mix)
     for (Arithmetic other = 0; other < ARITHMETIC_COUNT; other++) {
         most = mix->flops[other] > mix->flops[most] ? other : most;
     }
-    return roof_find(gpu, most, false);
+    return roof_find(gpu, most, mix->wgmma > 0);
 }
 
 void prediction_describe(const CountedCall *call, json_t *analysis)
@@ -271,7 +272,9 @@ static bool applies(Remedy remedy, const Mix *mix)
     const bool has_small_tile =
         tensor_flops > 0 ? tensor_flops < total[TALLY_SHARED_LOAD_IDEAL] * ROOF_FLOPS_PER_WAVEFRONT
                          : total[TALLY_SHARED_LOAD_IDEAL] * 4 > total[TALLY_EXECUTED];
-    return remedy == REMEDY_GLOBAL_REREADS   ? total[TALLY_SHARED_LOADS] == 0
+    // The replay has every barrier hold the whole block, while warpgroups have their own.
+    return remedy == REMEDY_BARRIERS         ? mix->wgmma == 0
+           : remedy == REMEDY_GLOBAL_REREADS ? total[TALLY_SHARED_LOADS] == 0
            : remedy == REMEDY_SHARED_LOADS   ? has_small_tile
            : remedy == REMEDY_GLOBAL_LATENCY ? total[TALLY_SHARED_LOADS] > 0
                                              : true;

@@ -101,6 +101,16 @@ TEST(tma_and_wgmma_are_right_in_every_swizzle)
     }
 }
 
+TEST(a_wgmma_kernel_gets_the_ceiling_of_wgmma)
+{
+    const char *text = assert_status(RUN(FAST_PROGRAM, "analyze", TMA_WGMMA, "--types", "f16,f32",
+                                         "--layout", "rcr", "--gpu", "h100", TMA_SHAPE),
+                                     0)
+                           ->output;
+    assert_contains(text, "instructions: wgmma in FP16");
+    assert_contains(text, "The timing of `wgmma` and TMA is rough");
+}
+
 TEST(faults_of_asynchronous_work_are_named)
 {
     static const char *const CASES[][2] = {
@@ -171,6 +181,7 @@ int main(void)
         CASE(wrong_ways_are_reported_with_their_lines),
         CASE(blocks_that_wait_for_each_other_can_be_counted),
         CASE(tma_and_wgmma_are_right_in_every_swizzle),
+        CASE(a_wgmma_kernel_gets_the_ceiling_of_wgmma),
         CASE(faults_of_asynchronous_work_are_named),
         LONG(wgmma_is_right_in_every_type_and_layout),
         LONG(wgmma_gives_the_bits_of_a_gpu),

@@ -112,6 +112,9 @@ char *analysis_text_summary(const json_t *record)
         add_paragraph(&text, "static_retries", facts);
     }
     add_paragraph(&text, "static_prediction", facts);
+    if (field_has(analysis, "ceiling") && roof_of_kernel(record)->multiplier == MULTIPLIER_NEWEST) {
+        add_paragraph(&text, "static_rough_timing", facts);
+    }
     if (field_has(facts, "own_ceiling")) {
         add_paragraph(&text, "static_ceiling", facts);
     }
