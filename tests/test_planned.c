@@ -212,9 +212,10 @@ TEST(the_tensor_stages_split_a_long_sum_where_c_is_small)
 TEST(stage_15_is_analyzed_for_hopper_alone)
 {
     support_hide_gpu();
-    const char *output =
-        assert_status(GEMMLAB("analyze", "15", "--gpu", "h100", "--shape", "128x128x64"), 0)
-            ->output;
+    const char *output = assert_status(GEMMLAB("analyze", "15", "--gpu", "h100", "--shape",
+                                               "256x256x1024", "--set", "SPLITS=1"),
+                                       0)
+                             ->output;
     assert_contains(output, "HGMMA");
     assert_contains(output, "FP32-accurate, tensor cores");
     assert_fails(GEMMLAB("analyze", "15", "--gpu", "b200"), 3, "needs sm_90 for wgmma");
