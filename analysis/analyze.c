@@ -138,8 +138,9 @@ static void describe_missing_work(const Call *planned, const CountedCall *call, 
     double at_most = 0;
     for (const CountedLaunch *launch = call->launches; launch < call->launches + call->count;
          launch++) {
-        products += count_products(launch);
-        at_most += count_products(launch) * (1 + 2 * launch->counts.uncertainty);
+        const double counted = count_products(launch);
+        products += counted;
+        at_most += counted * (1 + 2 * launch->counts.uncertainty);
     }
     const double needed = call->flops / 2;
     if (at_most < (1 - LEAST_SHORTFALL) * needed && planned->gemm.alpha != 0 &&

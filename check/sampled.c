@@ -79,7 +79,8 @@ static Status run_launch(CpuDevice *cpu, const KernelLaunch *launch, const Loade
         return cpu_device_run_grid(cpu, launch, kernel, grid, error);
     }
     if (modules_blocks_interact(kernel)) {
-        return FAIL(error, STATUS_REFUSED, "its blocks share atomics or __device__ variables");
+        return FAIL(error, STATUS_REFUSED,
+                    "its blocks may share atomics, flags or __device__ variables");
     }
     const Region *c = &sample->operands.c;
     const size_t bytes = (size_t)(c->count * type_bytes(c->type));
