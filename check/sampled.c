@@ -7,6 +7,7 @@
 #include "device/cpu_device.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -61,14 +62,23 @@ static int64_t note_writes(Sample *sample)
 }
 
 // The first, the last, and others that are spread between them.
-static int64_t choose_block(int64_t turn, int64_t blocks)
+static int64_t choose_block(int64_t turn, int64_t turns, int64_t blocks)
 {
-    const int64_t stretch = (blocks - 2) / (SAMPLED_BLOCKS - 2);
-    return blocks <= SAMPLED_BLOCKS || turn == 0 ? turn
-           : turn == SAMPLED_BLOCKS - 1
-               ? blocks - 1
-               : 1 + (turn - 1) * stretch +
-                     (int64_t)(operands_scramble((uint64_t)turn) % (uint64_t)stretch);
+    if (turn == 0 || turn == turns - 1) {
+        return turn == 0 ? 0 : blocks - 1;
+    }
+    const int64_t stretch = (blocks - 2) / (turns - 2);
+    return 1 + (turn - 1) * stretch +
+           (int64_t)(operands_scramble((uint64_t)turn) % (uint64_t)stretch);
+}
+
+// A block of a persistent kernel does many tiles, so fewer of those fit into the limit.
+static int64_t count_turns(const Operands *operands, int64_t blocks)
+{
+    const double of_block =
+        (double)operands->m * (double)operands->n * (double)operands->k / (double)blocks;
+    return (int64_t)fmin(fmin(SAMPLED_BLOCKS, (double)blocks),
+                         CPU_DEVICE_MOST_MULTIPLY_ADDS / of_block);
 }
 
 static Status run_launch(CpuDevice *cpu, const KernelLaunch *launch, const LoadedKernel *kernel,
@@ -86,9 +96,13 @@ static Status run_launch(CpuDevice *cpu, const KernelLaunch *launch, const Loade
     const size_t bytes = (size_t)(c->count * type_bytes(c->type));
     sample->seen = memcpy(memory_zeroed(bytes, 1), c->data, bytes);
     sample->blocks = grid_clusters(grid);
-    for (; sample->blocks_run < SAMPLED_BLOCKS && sample->blocks_run < sample->blocks;
-         sample->blocks_run++) {
-        TRY(cpu_device_run_cluster(grid, choose_block(sample->blocks_run, sample->blocks), error));
+    const int64_t turns = count_turns(&sample->operands, sample->blocks);
+    if (turns == 0) {
+        return FAIL(error, STATUS_REFUSED, "each of its blocks does over 2^32 multiply-adds");
+    }
+    for (; sample->blocks_run < turns; sample->blocks_run++) {
+        TRY(cpu_device_run_cluster(grid, choose_block(sample->blocks_run, turns, sample->blocks),
+                                   error));
         sample->written_by[sample->blocks_run] = note_writes(sample);
     }
     return STATUS_OK;

@@ -12,7 +12,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static const double MOST_MULTIPLY_ADDS = 0x1p32;
 static const double MOST_MATRIX_BYTES = 0x1p30;
 enum {
     PATTERN_FLOATS = 1 << 14,
@@ -233,7 +232,8 @@ static Status admit(Device *device, const Gemm *gemm, int64_t workspace_bytes, E
         bytes += (double)gemm_span(gemm, matrix) * type_bytes(gemm_type(gemm, matrix));
     }
     if (!cpu_device_of(device)->only_counts &&
-        ((gemm_flops(gemm) / 2 > MOST_MULTIPLY_ADDS && !cpu_device_of(device)->runs_a_sample) ||
+        ((gemm_flops(gemm) / 2 > CPU_DEVICE_MOST_MULTIPLY_ADDS &&
+          !cpu_device_of(device)->runs_a_sample) ||
          bytes > MOST_MATRIX_BYTES)) {
         return FAIL(
             error, STATUS_REFUSED,

@@ -4,6 +4,8 @@
 #include "device/device.h"
 #include "device/modules.h"
 
+static const double CPU_DEVICE_MOST_MULTIPLY_ADDS = 0x1p32; // of one check
+
 typedef struct CpuDevice CpuDevice;
 
 // What is done with a launch. The grid is ready to run.

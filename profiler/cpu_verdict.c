@@ -208,7 +208,7 @@ Status cpu_verdict_make(Session *session, const Kernel *kernel, const Gemm *gemm
         json_array_extend(json_object_get(record, "warnings"),
                           field_get(smaller, "check.warnings"));
     } else {
-        profile_warn(record, "%s at %s: %s", status == STATUS_WRONG ? "wrong" : "not checked",
+        profile_warn(record, "%s at %s: %s", status == STATUS_WRONG ? "wrong" : "not checked whole",
                      shape, of_smaller.message);
     }
     json_object_set(record, "sampled_check",

@@ -13,7 +13,7 @@ enum {
     DEEP = 4300,
     LONG = 9000
 };
-static const double MOST_FLOPS = 0x1p31;
+static const double MOST_FLOPS = 0x1p31; // of a problem that probes for a limit
 
 static Gemm with_sides(const Gemm *like, const int64_t sides[AXES])
 {
@@ -183,29 +183,51 @@ static int64_t round_side_up(const Domain *domain, int axis, int64_t side)
     return domain->needs_power[axis] ? power : (least + unit - 1) / unit * unit;
 }
 
+static Gemm with_counts(const Domain *domain, const Gemm *like, const int64_t counts[AXES])
+{
+    int64_t sides[AXES];
+    for (int axis = 0; axis < AXES; axis++) {
+        sides[axis] = round_side_up(domain, axis, counts[axis] * domain->units[axis]);
+    }
+    return with_sides(like, sides);
+}
+
+// Of the sides that have several units, the one with the fewest keeps one. False if there is none.
+static bool shorten_a_side(int64_t counts[AXES])
+{
+    int64_t *fewest = NULL;
+    for (int64_t *count = counts; count < counts + AXES; count++) {
+        fewest = *count > 1 && (fewest == NULL || *count < *fewest) ? count : fewest;
+    }
+    if (fewest != NULL) {
+        *fewest = 1;
+    }
+    return fewest != NULL;
+}
+
 size_t domain_list_gemms(const Domain *domain, const Kernel *kernel, const Gemm *like,
-                         const Gpu *gpu, Gemm gemms[DOMAIN_MOST_GEMMS])
+                         const Gpu *gpu, double most_flops, Gemm gemms[DOMAIN_MOST_GEMMS])
 {
     const int64_t *units = domain->units;
-    const int64_t counts[DOMAIN_MOST_GEMMS][AXES] = {{1, 1, 1},
-                                                     {2, 3, 5},
-                                                     {3, 5, 2},
-                                                     {5, 2, 3},
-                                                     {3, 3, 3},
-                                                     {1, 1, DEEP / units[2] + 1},
-                                                     {1, LONG / units[1] + 1, 2},
-                                                     {LONG / units[0] + 1, 1, 2}};
+    int64_t counts[DOMAIN_MOST_GEMMS][AXES] = {{1, 1, 1},
+                                               {2, 3, 5},
+                                               {3, 5, 2},
+                                               {5, 2, 3},
+                                               {3, 3, 3},
+                                               {1, 1, DEEP / units[2] + 1},
+                                               {1, LONG / units[1] + 1, 2},
+                                               {LONG / units[0] + 1, 1, 2}};
     size_t count = 0;
     for (size_t i = 0; i < DOMAIN_MOST_GEMMS; i++) {
-        int64_t sides[AXES];
-        for (int axis = 0; axis < AXES; axis++) {
-            sides[axis] = round_side_up(domain, axis, counts[i][axis] * units[axis]);
+        Gemm gemm = with_counts(domain, like, counts[i]);
+        while (gemm_flops(&gemm) > most_flops && shorten_a_side(counts[i])) {
+            gemm = with_counts(domain, like, counts[i]);
         }
-        Gemm gemm = with_sides(like, sides);
         gemm.alpha =
             i == 1 && !domain->fails_alpha && kernel_file_uses(kernel->file, "alpha") ? -1.5F : 1;
         gemm.beta = i == 1 && !domain->fails_beta && kernel_file_uses(kernel->file, "beta") ? 3 : 0;
-        if (gemm_flops(&gemm) <= MOST_FLOPS / 4 && is_allowed(kernel, like, sides, gpu)) {
+        if (gemm_flops(&gemm) <= most_flops &&
+            is_allowed(kernel, like, (int64_t[]){gemm.m, gemm.n, gemm.k}, gpu)) {
             gemms[count++] = gemm;
         }
     }

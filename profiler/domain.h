@@ -28,9 +28,9 @@ Status domain_find(Session *session, const Kernel *kernel, const Gemm *like, Dom
 bool domain_has_only_cubes(Session *session, const Kernel *kernel, const Gemm *like);
 
 // Problems with 1, 2, 3 and 5 units along each side, and a deep, a wide and a tall one, as far as
-// the rules allow them. Returns their number.
+// the rules allow them. One that is too large has some sides cut to one unit. Returns their number.
 size_t domain_list_gemms(const Domain *domain, const Kernel *kernel, const Gemm *like,
-                         const Gpu *gpu, Gemm gemms[DOMAIN_MOST_GEMMS]);
+                         const Gpu *gpu, double most_flops, Gemm gemms[DOMAIN_MOST_GEMMS]);
 
 bool domain_holds(const Domain *domain, const Gemm *gemm);
 

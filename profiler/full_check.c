@@ -5,7 +5,8 @@
 #include "profiler/domain.h"
 #include "profiler/edge_cases.h"
 
-static const double MOST_HAZARD_FLOPS = 0x1p26;
+static const double MOST_CPU_FLOPS = 0x1p29, MOST_GPU_FLOPS = 0x1p36;
+static const double QUICK_CPU_FLOPS = 0x1p26;
 
 static bool has_verdict(const json_t *outcome, const char *verdict)
 {
@@ -50,7 +51,9 @@ static Status check_inside(Session *session, const Kernel *kernel, const Domain 
                            const Gemm *like, json_t *outcomes, Error *error)
 {
     Gemm gemms[DOMAIN_MOST_GEMMS];
-    const size_t count = domain_list_gemms(domain, kernel, like, &session->gpu, gemms);
+    const size_t count =
+        domain_list_gemms(domain, kernel, like, &session->gpu,
+                          session->on_cpu ? MOST_CPU_FLOPS : MOST_GPU_FLOPS, gemms);
     for (size_t i = 0; i < count && !has_hung(outcomes); i++) {
         TRY(has_been_tried(outcomes, &gemms[i])
                 ? STATUS_OK
@@ -111,7 +114,7 @@ static Status explore(Session *session, const Kernel *kernel, const Gemm *like, 
     return STATUS_OK;
 }
 
-static json_t *choose_for_hazards(const json_t *outcomes)
+static json_t *choose_for_hazards(const json_t *outcomes, double most_flops)
 {
     json_t *chosen = NULL;
     double most = 0;
@@ -122,7 +125,7 @@ static json_t *choose_for_hazards(const json_t *outcomes)
         const double size =
             fmin((double)gemm.k, fmin((double)gemm.m, (double)gemm.n)) + 1 / gemm_flops(&gemm);
         if ((has_verdict(outcome, "right") || field_has(outcome, "reads_c")) && size > most &&
-            gemm_flops(&gemm) <= MOST_HAZARD_FLOPS) {
+            gemm_flops(&gemm) <= most_flops) {
             chosen = outcome;
             most = size;
         }
@@ -134,9 +137,11 @@ const json_t *full_check_find_hazards(Session *session, const Kernel *kernel, js
                                       json_t *warnings)
 {
     Error *error = &(Error){0};
-    json_t *outcome = choose_for_hazards(outcomes);
+    json_t *quick = choose_for_hazards(outcomes, QUICK_CPU_FLOPS);
+    json_t *outcome = quick != NULL ? quick : choose_for_hazards(outcomes, MOST_CPU_FLOPS);
     json_auto_t *result = NULL;
-    Status status = FAIL(error, STATUS_REFUSED, "it is right on no problem that is small enough");
+    Status status =
+        FAIL(error, STATUS_REFUSED, "it is right on none that is small enough for the CPU");
     if (outcome != NULL) {
         const Gemm gemm = gemm_from_json(outcome);
         const bool shows_output = session->method.shows_output;
@@ -155,7 +160,7 @@ const json_t *full_check_find_hazards(Session *session, const Kernel *kernel, js
         json_object_set_new(outcome, "in_domain", json_true());
     } else if (status != STATUS_OK &&
                (outcome != NULL || full_check_count(outcomes, "wrong") == 0)) {
-        error_prefix(error, "races and bad accesses were not looked for on the CPU");
+        error_prefix(error, "races and bad accesses were not looked for in a whole problem");
         json_array_append_new(warnings, field_string(error->message));
     }
     return status == STATUS_WRONG ? outcome : NULL;

@@ -46,6 +46,16 @@ TEST(a_right_kernel_is_sampled_at_the_asked_problem_and_the_page_says_so)
     assert_contains(page, "of its 16384 blocks");
 }
 
+TEST(a_block_past_the_limit_of_a_check_is_not_sampled)
+{
+    use_the_real_program();
+    const char *path = edited("tests/styles/persistent.cu", "grid BLOCKS", "grid 1");
+    const char *errors =
+        assert_status(GEMMLAB("profile", path, "--shape", "2048x2048x2048", TO("out")), 0)->errors;
+    assert_contains(errors, "each of its blocks does over 2^32 multiply-adds");
+    assert_contains(errors, "are right, at 256x256x2048");
+}
+
 TEST(an_analysis_counts_the_missing_multiply_adds)
 {
     const ProcessResult *run =
@@ -126,6 +136,19 @@ TEST(a_limit_may_be_a_power_of_two_or_a_shortest_k)
     assert_status(GEMMLAB("check", path, "--require", field_text(result, "domain.require")), 0);
 }
 
+TEST(rules_with_large_units_still_get_several_problems)
+{
+    use_the_real_program();
+    const char *output =
+        assert_status(GEMMLAB("check",
+                              support_write("k.cu", support_read("kernels/11_double_buffer.cu")),
+                              "--require", "M % 256 == 0 && N % 256 == 0 && K % 256 == 0"),
+                      0)
+            ->output;
+    assert_contains(output, "right   256x768x1280, alpha -1.5, beta 3");
+    assert_contains(output, "right   1280x256x768");
+}
+
 TEST(a_fault_that_only_a_square_hides_is_named)
 {
     use_the_real_program();
@@ -171,6 +194,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         LONG(a_kernel_that_is_wrong_only_at_the_asked_problem_gets_no_speed),
         LONG(a_right_kernel_is_sampled_at_the_asked_problem_and_the_page_says_so),
+        LONG(a_block_past_the_limit_of_a_check_is_not_sampled),
         CASE(an_analysis_counts_the_missing_multiply_adds),
         LONG(a_wrong_candidate_cannot_win_a_search),
         LONG(a_candidate_past_the_static_limit_is_dropped_alone),
@@ -178,6 +202,7 @@ int main(void)
         CASE(pointers_of_another_type_are_refused),
         LONG(a_check_says_where_a_kernel_is_right),
         LONG(a_limit_may_be_a_power_of_two_or_a_shortest_k),
+        LONG(rules_with_large_units_still_get_several_problems),
         LONG(a_fault_that_only_a_square_hides_is_named),
         LONG(a_fault_is_not_passed_off_as_a_limit),
         LONG(a_kernel_that_has_become_wrong_is_a_regression),
