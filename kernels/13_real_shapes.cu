@@ -132,6 +132,7 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
     // The largest thread tile has no register to spare for that, and is 2% faster without it.
     static constexpr unsigned SWIZZLE = TM < 16 && ACROSS >= 8 && DOWN > 1 ? 16 : 0;
 
+    template <bool MAY_TURN = false>
     __device__ __forceinline__ void write_sums(const Result &c) const
     {
         const unsigned col = mine.col ^ threadIdx.x % 2 * SWIZZLE;
@@ -150,10 +151,27 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
             __syncthreads(); // the band is complete
             if (takes_wide_writes<4>(c, c.cols % 4 == 0 ? c.cols : BN)) {
                 write_band<4>(c, band * BAND_ROWS);
+            } else if (MAY_TURN && c.col_stride != 1) {
+                write_band_down_columns(c, band * BAND_ROWS);
             } else {
                 write_band<1>(c, band * BAND_ROWS);
             }
             __syncthreads(); // it has been read before anything takes its place
+        }
+    }
+
+    template <int WIDTH>
+    __device__ __forceinline__ static void add_slices(int row, unsigned col, float (&total)[4])
+    {
+        const float *from = &smem[row * BN + (col ^ (row & 4) * (SWIZZLE / 4) ^ (WIDTH == 1))];
+#pragma unroll
+        for (int other = 0; other < SLICES; other++, from += BAND_ROWS * BN) {
+            const float4 four = WIDTH == 4 ? as_float4(from) : float4{0, *from};
+            const float run[4] = {four.y, four.x, four.w, four.z};
+#pragma unroll
+            for (int i = 0; i < WIDTH; i++) {
+                total[i] = other == 0 ? run[i] : total[i] + run[i];
+            }
         }
     }
 
@@ -167,18 +185,25 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
         float *to = element(c, top + place / BN, col);
 #pragma unroll SLICES> 2 ? 1 : 4
         for (int row = place / BN; row < rows; row += STEP, to += ptrdiff_t(STEP) * c.row_stride) {
-            const float *from = &smem[row * BN + (col ^ (row & 4) * (SWIZZLE / 4) ^ (WIDTH == 1))];
             float total[4] = {};
-#pragma unroll
-            for (int other = 0; other < SLICES; other++, from += BAND_ROWS * BN) {
-                const float4 four = WIDTH == 4 ? as_float4(from) : float4{0, *from};
-                const float run[4] = {four.y, four.x, four.w, four.z};
-#pragma unroll
-                for (int i = 0; i < WIDTH; i++) {
-                    total[i] = other == 0 ? run[i] : total[i] + run[i];
-                }
-            }
+            add_slices<WIDTH>(row, col, total);
             update_run<WIDTH>(c, to, total);
+        }
+    }
+
+    // For a transposed C, whose columns run along memory. The loads have bank conflicts, which cost
+    // far less than a sector for each element would.
+    __device__ __forceinline__ static void write_band_down_columns(const Result &c, int top)
+    {
+        const int row = late(threadIdx.x) % BAND_ROWS;
+#pragma unroll 1
+        for (int col = threadIdx.x / BAND_ROWS * 4; col < BN; col += THREADS / BAND_ROWS * 4) {
+            float total[4];
+            add_slices<4>(row, col, total);
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                write(c, top + row, col + i, total[i]);
+            }
         }
     }
 };

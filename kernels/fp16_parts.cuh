@@ -194,8 +194,14 @@ struct Strip {
             }
         }
         const int unit = 32 - __clz(work.k) - 47;
-        atomicAdd(&of_strip<LineFacts>(prepared.facts)[my_line + i].lost,
-                  ceilf(lost * power_of_two(-unit)) * power_of_two(unit));
+        // Atomics on one address take turns, so one lane speaks for all that have its line.
+        const unsigned peers = __match_any_sync(__activemask(), my_line + i);
+        const unsigned units =
+            __reduce_add_sync(peers, __float2uint_ru(lost * power_of_two(-unit)));
+        if (threadIdx.x % 32 == __ffs(peers) - 1) {
+            atomicAdd(&of_strip<LineFacts>(prepared.facts)[my_line + i].lost,
+                      units * power_of_two(unit));
+        }
     }
 
     __device__ __forceinline__ void write_parts(int first_step, int end_step,

@@ -342,7 +342,7 @@ __device__ __forceinline__ void recompute_tile(const Work &work, const Segment &
     Result c = piece.c;
     c.data = element(c, 0, col);
     c.cols -= col;
-    thread.write_sums(c);
+    thread.template write_sums<true>(c);
     if (threadIdx.x == 0) {
         count_recomputed(work, segment, min(c.rows, WORK_FP16_ROWS) * min(c.cols, COLS));
     }

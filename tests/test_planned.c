@@ -118,6 +118,10 @@ TEST(every_tile_is_right_on_the_cpu)
     assert_status(
         GEMMLAB("check", "15", "17", "--on", "cpu", "--shape", "132x140x100", "--fill", "lopsided"),
         0);
+    // A flat C is computed as its transpose, which the guard writes in another way.
+    assert_status(GEMMLAB("check", "17", "--on", "cpu", "--shape", "60x300x100", "--fill",
+                          "lopsided", "--beta", "2"),
+                  0);
 }
 
 // Runs the first shape that gets each tile on an H100. Padded, it is the unaligned kernel's, as one
