@@ -9,7 +9,7 @@
 // tiles. A product with one row or column has a kernel of its own, in single_row.cuh.
 //
 // gemmlab: planner real_shapes
-// gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9 10 11 12
+// gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9 10 11 12 13
 // gemmlab: param SPLITS 0 in -1 0 1 2 3 4 6 8 12 16 24 32 48 64
 #include "outer_product.cuh"
 #include "segments.cuh"

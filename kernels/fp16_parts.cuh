@@ -240,7 +240,9 @@ __global__ void __cluster_dims__(SLABS) __maxnreg__(SLABS > 1 ? 80 : 64)
 {
     __shared__ unsigned largest[WORK_MOST_STRIP_LINES];
     let_next_launch_start();
-    const int line_idx = blockIdx.x / SLABS * work.strip_lines;
+    // Strips take longer where k does not run along memory, so those start first.
+    const unsigned block_idx = work.a.is_k_major ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+    const int line_idx = block_idx / SLABS * work.strip_lines;
     const bool is_a = line_idx < work.prepared_a.padded_lines;
     const Prepared &prepared = is_a ? work.prepared_a : work.prepared_b;
     const unsigned stacked = is_a ? line_idx : line_idx - work.prepared_a.padded_lines;

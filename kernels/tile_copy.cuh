@@ -9,20 +9,21 @@
 #include "shared_address.cuh"
 #include "work.h"
 
-// Starts the copy of WIDTH elements, or of as many zeros.
+// Starts the copy of WIDTH elements, or of as many zeros. L2 fetches the next step's too, since
+// DRAM is faster in longer runs.
 template <int WIDTH>
 __device__ __forceinline__ void copy_or_clear(unsigned to, const float *from, bool is_inside)
 {
 #if __CUDA_ARCH__ >= 800
     if (WIDTH == 4) {
         asm volatile("{ .reg .pred outside; setp.eq.u32 outside, %2, 0;\n"
-                     "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, outside; }"
+                     "cp.async.cg.shared.global.L2::256B [%0], [%1], 16, outside; }"
                      :
                      : "r"(to), "l"(from), "r"(unsigned(is_inside))
                      : "memory");
     } else {
         asm volatile("{ .reg .pred outside; setp.eq.u32 outside, %2, 0;\n"
-                     "cp.async.ca.shared.global.L2::128B [%0], [%1], 4, outside; }"
+                     "cp.async.ca.shared.global.L2::256B [%0], [%1], 4, outside; }"
                      :
                      : "r"(to), "l"(from), "r"(unsigned(is_inside))
                      : "memory");
