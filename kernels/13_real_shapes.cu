@@ -59,6 +59,10 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
         // FFMAs in their order, for one issue slot. On an H100 it gains up to 5%, but the largest
         // thread tile loses 1.5% by it when only A is turned.
         constexpr bool IS_PACED = TM < 16 || !A_K_MAJOR || B_K_MAJOR;
+        // In one burst, each copy waits for the address register of an earlier one. A shallow tile
+        // has few copies, and it and the largest thread tile are faster with the burst.
+        constexpr int COPY_PARTS = TM < 16 && BK > 8 ? SLICE_DEPTH / 2 : 1;
+        constexpr int FIRST_COPY = IS_PACED ? SLICE_DEPTH / 2 - COPY_PARTS : 0;
         const int first_k = segment.first_step * BK;
         const int end_k = min(first_k + segment.steps * BK, work.k);
         const float *smem_a = smem;
@@ -106,9 +110,9 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
                     current = current == (STAGES - 1) * STAGE_BYTES ? 0 : current + STAGE_BYTES;
                 }
                 read_fragments((k + 1) % SLICE_DEPTH);
-                if (k == (IS_PACED ? SLICE_DEPTH / 2 - 1 : 0)) {
-                    a.start(vacant);
-                    b.start(vacant);
+                if (k >= FIRST_COPY && k < FIRST_COPY + COPY_PARTS) {
+                    a.start(vacant, k - FIRST_COPY, COPY_PARTS);
+                    b.start(vacant, k - FIRST_COPY, COPY_PARTS);
                 }
                 add_outer_product(sums, frags_a[k % 2], frags_b[k % 2]);
                 if (IS_PACED) {

@@ -82,12 +82,12 @@ struct TileCopy {
     }
 
     // Starts the next tile's copy, that far after the first. Past the segment's end it reads
-    // nothing.
-    __device__ __forceinline__ void start(unsigned stage_bytes)
+    // nothing. It may be started in parts, in their order.
+    __device__ __forceinline__ void start(unsigned stage_bytes, int part = 0, int parts = 1)
     {
         if (DOWN <= ROWS || threadIdx.x < ROWS * ACROSS) {
 #pragma unroll
-            for (int row = 0; row < ROWS; row += DOWN) {
+            for (int row = part * DOWN; row < ROWS; row += parts * DOWN) {
 #pragma unroll
                 for (int col = 0; col < COLS; col += ACROSS * WIDTH) {
                     copy_or_clear<WIDTH>(to + stage_bytes + bytes_to(row, col),
@@ -95,6 +95,8 @@ struct TileCopy {
                 }
             }
         }
-        from = K_MAJOR ? window(from, 0, DEPTH) : window(from, DEPTH, 0);
+        if (part == parts - 1) {
+            from = K_MAJOR ? window(from, 0, DEPTH) : window(from, DEPTH, 0);
+        }
     }
 };

@@ -121,7 +121,8 @@ void hazards_leave(const Machine *machine)
         }
         if (!is_known) {
             machine_warn(machine, &machine->grid->program->instructions[visit.instruction],
-                         "it reaches the shared memory of a block that may have exited: end the "
+                         "it reaches the shared memory of a block that may have exited, which can "
+                         "fail the launch: end the "
                          "kernel with a barrier of the cluster");
         }
     }

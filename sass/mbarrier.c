@@ -183,7 +183,8 @@ static void count(Machine *machine, const Instruction *in, Machine *owner, int n
     }
     if (owner->alive == 0) {
         machine_warn(machine, in,
-                     "it arrives at an mbarrier of a block that may have exited: end the kernel "
+                     "it arrives at an mbarrier of a block that may have exited, which can fail "
+                     "the launch: end the kernel "
                      "with a barrier of the cluster");
     }
     barrier->pending -= arrivals;
