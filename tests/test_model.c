@@ -33,6 +33,15 @@ static double shipped(const char *name)
 }
 
 // The margins are for other releases of the compiler, whose code was not the one timed.
+// A plan that is left to the planner changes with the fit, and then no longer matches its time.
+TEST(every_plan_of_the_corpus_names_its_tile_and_split)
+{
+    const char *plans = support_read(some_times("^planner,"));
+    assert_contains(plans, "planner,13,");
+    assert_string_equal(support_read(some_times("^planner,[0-9]+,TILE=[1-9][0-9]* SPLITS=-?[1-9]")),
+                        plans);
+}
+
 TEST(held_out_errors_are_those_of_the_manual)
 {
     static const char *const KINDS[][2] = {{"fp32", "FP32"}, {"tensor", "Tensor cores"}};
@@ -157,6 +166,7 @@ TEST(a_calibration_serves_later_predictions)
 int main(void)
 {
     const struct CMUnitTest cases[] = {
+        CASE(every_plan_of_the_corpus_names_its_tile_and_split),
         LONG(held_out_errors_are_those_of_the_manual),
         CASE(no_held_out_kernel_is_among_the_fitted_ones),
         LONG(following_the_top_advice_wins_half_of_its_stake),
