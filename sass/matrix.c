@@ -93,20 +93,19 @@ static void write_sums(Machine *machine, const Instruction *in, Format format,
     }
 }
 
-// A run that only counts has no use for the values, and these are dear.
-static bool only_counts(const Machine *machine)
-{
-    return machine->grid->only_counts;
-}
-
 SEMANTICS(matrix_multiply)
 {
-    if (only_counts(machine)) {
-        return;
-    }
     const TensorProduct product = {machine->grid->sm, program_input_format(in),
                                    HAS(in, F32) ? FORMAT_F32 : FORMAT_F16,
                                    in->opcode->variant / (TENSOR_ROWS * SIDE), SIDE};
+    // The sums are dear. Other registers than the old sums' could hold NaN, and lead a branch
+    // astray.
+    if (machine->grid->only_counts) {
+        if (in->destination != in->sources[2].index) {
+            write_sums(machine, in, product.sum, (float[SIDE][TENSOR_ROWS]){0});
+        }
+        return;
+    }
     Row *registers = machine->warp->registers;
     float a[TENSOR_DEPTH][TENSOR_ROWS];
     float b[SIDE][TENSOR_DEPTH] = {0};

@@ -157,6 +157,11 @@ static void multiply(Machine *machine, const Instruction *in, const Operand *des
         machine_fail(machine, in, STATUS_REFUSED, "the CPU executor does not know `%s`", in->text);
         return;
     }
+    // The sums are dear. What the registers held before could be NaN, and lead a branch astray.
+    if (machine->grid->only_counts) {
+        memset(machine->warp->registers[in->destination], 0, (size_t)registers * sizeof(Row));
+        return;
+    }
     float rows[TENSOR_ROWS][TENSOR_DEPTH] = {0};
     float a[TENSOR_DEPTH][TENSOR_ROWS];
     float b[MOST_COLUMNS][TENSOR_DEPTH] = {0};
@@ -191,7 +196,7 @@ SEMANTICS(wgmma_multiply)
         machine_fail(machine, in, STATUS_WRONG, "wgmma needs all 128 threads of a warpgroup");
         return;
     }
-    if (in->destination != REGISTER_SINK && !machine->grid->only_counts) {
+    if (in->destination != REGISTER_SINK) {
         multiply(machine, in, descriptors);
     }
     if (descriptors[2].kind == OPERAND_SCOREBOARD) {

@@ -224,6 +224,7 @@ TEST(stage_15_is_analyzed_for_hopper_alone)
                                        0)
                              ->output;
     assert_contains(output, "HGMMA");
+    assert_lacks(output, "recompute_tile"); // the guard has nothing to repeat
     assert_contains(output, "FP32-accurate, tensor cores");
     assert_fails(GEMMLAB("analyze", "15", "--gpu", "b200"), 3, "needs sm_90 for wgmma");
 }
