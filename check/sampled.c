@@ -64,7 +64,7 @@ static int64_t note_writes(Sample *sample)
 // The first, the last, and others that are spread between them.
 static int64_t choose_block(int64_t turn, int64_t turns, int64_t blocks)
 {
-    if (turn == 0 || turn == turns - 1) {
+    if (turns <= 2 || turn == 0 || turn == turns - 1) {
         return turn == 0 ? 0 : blocks - 1;
     }
     const int64_t stretch = (blocks - 2) / (turns - 2);
