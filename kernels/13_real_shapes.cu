@@ -59,9 +59,9 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
         // FFMAs in their order, for one issue slot. On an H100 it gains up to 5%, but the largest
         // thread tile loses 1.5% by it when only A is turned.
         constexpr bool IS_PACED = TM < 16 || !A_K_MAJOR || B_K_MAJOR;
-        // In one burst, each copy waits for the address register of an earlier one. A shallow tile
-        // has few copies, and it and the largest thread tile are faster with the burst.
-        constexpr int COPY_PARTS = TM < 16 && BK > 8 ? SLICE_DEPTH / 2 : 1;
+        // In one burst, each copy waits for the address register of an earlier one. But each part
+        // costs issue slots, so on an H100 only deep tiles of 8 x 8 for each thread gain by parts.
+        constexpr int COPY_PARTS = TM == 8 && TN == 8 && BK > 8 ? SLICE_DEPTH / 2 : 1;
         constexpr int FIRST_COPY = IS_PACED ? SLICE_DEPTH / 2 - COPY_PARTS : 0;
         const int first_k = segment.first_step * BK;
         const int end_k = min(first_k + segment.steps * BK, work.k);
