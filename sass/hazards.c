@@ -122,8 +122,7 @@ void hazards_leave(const Machine *machine)
         if (!is_known) {
             machine_warn(machine, &machine->grid->program->instructions[visit.instruction],
                          "it reaches the shared memory of a block that may have exited, which can "
-                         "fail the launch: end the "
-                         "kernel with a barrier of the cluster");
+                         "fail the launch: end the kernel with a barrier of the cluster");
         }
     }
 }

@@ -184,8 +184,7 @@ static void count(Machine *machine, const Instruction *in, Machine *owner, int n
     if (owner->alive == 0) {
         machine_warn(machine, in,
                      "it arrives at an mbarrier of a block that may have exited, which can fail "
-                     "the launch: end the kernel "
-                     "with a barrier of the cluster");
+                     "the launch: end the kernel with a barrier of the cluster");
     }
     barrier->pending -= arrivals;
     barrier->expected -= (what & MBARRIER_DROPS) != 0 ? arrivals : 0;
