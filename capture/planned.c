@@ -9,13 +9,24 @@ static int option(const Configuration *configuration, const char *name)
     return param != NULL ? (int)configuration->symbols[param->symbol].value : PLANNER_CHOOSES;
 }
 
+static uint32_t unlisted_tiles(const KernelFile *file)
+{
+    const Directive *param = configuration_find_param(file, "TILE");
+    uint32_t unlisted = UINT32_MAX;
+    for (size_t i = 0; param != NULL && i < param->choice_count; i++) {
+        const int64_t tile = param->choices[i];
+        unlisted &= tile >= 1 && tile <= 32 ? ~(1U << (tile - 1)) : UINT32_MAX;
+    }
+    return unlisted;
+}
+
 Status planned_choose(const Kernel *kernel, const Gemm *gemm, const Gpu *gpu, Plan *plan,
                       Error *error)
 {
     const Configuration *configuration = &kernel->configuration;
     const Work call = plan_call(gemm);
     const PlanOptions options = {option(configuration, "TILE"), option(configuration, "SPLITS"),
-                                 INT64_MAX};
+                                 INT64_MAX, unlisted_tiles(configuration->file)};
     if (!planner_choose(kernel->file->planner, &call, gpu, options, plan)) {
         return FAIL(error, STATUS_REFUSED,
                     "%s fits both the shared memory of the %s and the limits of a grid",

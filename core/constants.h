@@ -65,6 +65,8 @@
     X(cluster_ns)             /* more to launch, where clusters split the inputs to FP16 */ \
     X(splitting_share)        /* of DRAM's theoretical rate */ \
     X(cluster_slowdown) \
+    X(strip_ns)               /* the same two, where a block splits a strip instead of a line */ \
+    X(strip_slowdown) \
     X(fp16_part_cycles) \
     X(unpaired_cycles)        /* for each element of a C whose stride is odd */
 

@@ -217,7 +217,7 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES, int RE
 __global__ void __launch_bounds__(BM / TM * (BN / TN) * SLICES, RESIDENT)
     real_shapes(const __grid_constant__ Work work)
 {
-    let_next_launch_start();
+    begin_product(work.schedule);
 #pragma unroll 1
     for (int which = 0; which < JOB_SEGMENTS; which++) {
         const Segment segment = job_segment(work.schedule, blockIdx.x, which);

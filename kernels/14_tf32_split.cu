@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(BM / WM * (BN / WN) * 32, RESIDENT)
     constexpr int STAGE_BYTES = 4 * (TilesOfA::FLOATS + TilesOfB::FLOATS);
     const int warp_idx = threadIdx.x / 32;
     const Position warp = {warp_idx / (BN / WN) * WM, warp_idx % (BN / WN) * WN};
-    let_next_launch_start();
+    begin_product(work.schedule);
 
 #pragma unroll 1
     for (int which = 0; which < JOB_SEGMENTS; which++) {

@@ -12,13 +12,12 @@
 //
 // gemmlab: needs sm_90a "wgmma"
 // gemmlab: planner fp16_split
-// gemmlab: param TILE 0 in 0 1 2
+// gemmlab: param TILE 0 in 0 1 2 3
 // gemmlab: param SPLITS 0 in -1 0 1 2 3 4 6 8 12 16 24 32 48 64
 #include "guard.cuh"
 #include "mma.cuh"
 
 constexpr int BM = WORK_FP16_ROWS;
-constexpr int WGMMA_COLS = 128;
 template <int BN, int STAGES, int CLUSTER> using Ring = TileRing<BN, STAGES, CLUSTER>;
 
 // It runs ahead as far as the ring allows, also into the next tile while this one is written.
@@ -53,7 +52,8 @@ template <int BN, int STAGES, int CLUSTER> __device__ __forceinline__ void produ
 template <int BN, int STAGES, int CLUSTER>
 __device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
 {
-    constexpr int PASSES = BN / WGMMA_COLS;
+    constexpr int COLS = BN < 128 ? BN : 128; // of a wgmma
+    constexpr int PASSES = BN / COLS;
     const int lane_idx = threadIdx.x % 32;
     const int warp_row = threadIdx.x / 32 * 16;
     const unsigned my_line = (warp_row + lane_idx % 16) * LINE_BYTES;
@@ -62,7 +62,7 @@ __device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
     bool has_marked = false;
     for_my_segments<CLUSTER>(work.schedule, [&](const Segment &segment, int segment_idx) {
         GuardedSums<BN, 8> sums;
-        float chunk[16][4];
+        float chunk[COLS / 8][4];
 #pragma unroll 1
         for (int step = 0; step < segment.steps; step++) {
             ring.wait_until_full();
@@ -74,14 +74,14 @@ __device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
             }
 #pragma unroll
             for (int pass = 0; pass < PASSES; pass++) {
-                start_products(turns, chunk, a, ring.tile_b() + pass * WGMMA_COLS * LINE_BYTES);
+                start_products(turns, chunk, a, ring.tile_b() + pass * COLS * LINE_BYTES);
                 wgmma_wait(chunk);
                 if (pass == PASSES - 1) {
                     ring.release();
                 }
 #pragma unroll
-                for (int at = 0; at < 64; at++) {
-                    sums[64 * pass + at] += chunk[at / 4][at % 4];
+                for (int at = 0; at < COLS / 2; at++) {
+                    sums[COLS / 2 * pass + at] += chunk[at / 4][at % 4];
                 }
             }
             ring.advance();
@@ -104,7 +104,6 @@ __global__ void __cluster_dims__(CLUSTER) __launch_bounds__(BLOCK_THREADS, 1)
     fp16_split(const __grid_constant__ Work work)
 {
     Ring<BN, STAGES, CLUSTER>::set_up(1);
-    let_next_launch_start();
     wait_for_last_launch();
     const int warpgroup = warpgroup_idx();
     if (warpgroup < CONSUMER_THREADS / 128) {

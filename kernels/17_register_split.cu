@@ -40,13 +40,13 @@ template <bool K_MAJOR, bool ALIGNED> struct CopyOfA {
         upper.to ^= swizzle_of(threadIdx.x % 128 / Copy::ACROSS);
     }
 
-    __device__ __forceinline__ void start(unsigned stage_bytes)
+    __device__ __forceinline__ void start(unsigned stage_bytes, uint64_t policy)
     {
         Copy lower = upper;
         lower.from = window(upper.from, Copy::DOWN / 2, 0);
         lower.to = (upper.to + Copy::bytes_to(Copy::DOWN / 2, 0)) ^ swizzle_of(Copy::DOWN / 2);
-        upper.start(stage_bytes);
-        lower.start(stage_bytes);
+        upper.start(stage_bytes, 0, 1, policy);
+        lower.start(stage_bytes, 0, 1, policy);
     }
 };
 
@@ -54,7 +54,13 @@ template <int BN, int STAGES, int CLUSTER, bool K_MAJOR, bool ALIGNED>
 __device__ __forceinline__ void produce(const Work &work)
 {
     const bool fetches_b = threadIdx.x == CONSUMER_THREADS;
+    // An A that is read only once should not push B's parts out of L2.
+    const uint64_t policy = eviction_policy(work.schedule.tiles_across == 1);
     Ring<BN, STAGES, CLUSTER> ring;
+    // The launch before only prepares B, so the other warps can start on A while it runs.
+    if (__any_sync(~0u, fetches_b)) {
+        wait_for_last_launch();
+    }
     for_my_segments<CLUSTER>(work.schedule, [&](const Segment &segment, int) {
         const int col = stacked_col(work, segment);
         const Piece piece(work, segment, block_row<CLUSTER>());
@@ -66,7 +72,7 @@ __device__ __forceinline__ void produce(const Work &work)
                 barrier_arrive_expecting(ring.full(), ring.B_BYTES);
                 ring.fetch_b(parts_at(work, work.prepared_b, step, col));
             }
-            a.start(ring.stage * ring.STAGE_BYTES);
+            a.start(ring.stage * ring.STAGE_BYTES, policy);
             barrier_arrive_after_copies(ring.full());
             ring.advance();
         }
@@ -229,12 +235,13 @@ __global__ void __cluster_dims__(CLUSTER) __launch_bounds__(BLOCK_THREADS, 1)
     register_split(const __grid_constant__ Work work)
 {
     Ring<BN, STAGES, CLUSTER>::set_up(128 + 1);
-    let_next_launch_start();
-    wait_for_last_launch();
     const int warpgroup = warpgroup_idx();
     if (warpgroup < CONSUMER_THREADS / 128) {
+        wait_for_last_launch();
         grow_registers<232>();
-        const bool has_marked = consume<BN, COLS, STAGES, CLUSTER, K_MAJOR>(work, Turns(warpgroup));
+        // With a narrow tile, the splitting keeps the warpgroups apart without turns.
+        const bool has_marked =
+            consume<BN, COLS, STAGES, CLUSTER, K_MAJOR>(work, Turns(warpgroup, BN > 128));
         Ring<BN, STAGES, CLUSTER>::close();
         recompute_marked<BN, CLUSTER, K_MAJOR>(work, has_marked);
     } else {

@@ -107,8 +107,10 @@ __device__ __forceinline__ int warpgroup_idx()
 // tensor cores stand idle. So they take turns.
 struct Turns {
     int warpgroup;
+    bool are_taken;
 
-    __device__ __forceinline__ explicit Turns(int warpgroup) : warpgroup(warpgroup)
+    __device__ __forceinline__ explicit Turns(int warpgroup, bool are_taken = true)
+        : warpgroup(warpgroup), are_taken(are_taken)
     {
         if (warpgroup == 1) {
             pass_on();
@@ -124,12 +126,16 @@ struct Turns {
 
     __device__ __forceinline__ void wait() const
     {
-        named_sync<CONSUMER_THREADS>(TURN_BARRIER + warpgroup);
+        if (are_taken) {
+            named_sync<CONSUMER_THREADS>(TURN_BARRIER + warpgroup);
+        }
     }
 
     __device__ __forceinline__ void pass_on() const
     {
-        named_arrive<CONSUMER_THREADS>(TURN_BARRIER + 1 - warpgroup);
+        if (are_taken) {
+            named_arrive<CONSUMER_THREADS>(TURN_BARRIER + 1 - warpgroup);
+        }
     }
 };
 

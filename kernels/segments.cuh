@@ -46,6 +46,16 @@ __device__ __forceinline__ Segment job_segment(const Schedule &schedule, int job
     return {tile_corner(schedule, tile), max(start, 0), max(steps, 0), share_idx + split_tile};
 }
 
+// For a product that is its call's first launch. Only add_parts may start early: the next call's
+// blocks would crowd onto the SMs that happen to have room.
+__device__ __forceinline__ void begin_product(const Schedule &schedule)
+{
+    wait_for_last_launch();
+    if (schedule.jobs > schedule.whole_tiles) {
+        let_next_launch_start();
+    }
+}
+
 __device__ __forceinline__ float *part_data(const Work &work, int part)
 {
     const ptrdiff_t elements = work.schedule.tile_rows * work.schedule.tile_cols;

@@ -121,7 +121,7 @@ template <int BN, int BK, int THREADS, bool K_MAJOR, bool ALIGNED> struct RowThr
 template <int BN, int BK, int THREADS, int RESIDENT, bool K_MAJOR, bool ALIGNED>
 __global__ void __launch_bounds__(THREADS, RESIDENT) single_row(const __grid_constant__ Work work)
 {
-    let_next_launch_start();
+    begin_product(work.schedule);
     // job_segment's divisions would take a tenth of a small problem's time.
     const bool is_whole_tile = blockIdx.x < work.schedule.whole_tiles;
 #pragma unroll 1

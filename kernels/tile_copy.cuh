@@ -38,6 +38,32 @@ __device__ __forceinline__ void copy_or_clear(unsigned to, const float *from, bo
 #endif
 }
 
+// From sm_80 on, a copy can tell L2 to evict what it reads before anything else.
+__device__ __forceinline__ uint64_t eviction_policy(bool goes_first)
+{
+    uint64_t first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
+    return goes_first ? first : normal;
+}
+
+// Single elements share their sectors with other copies, so only runs take the policy.
+template <int WIDTH>
+__device__ __forceinline__ void copy_or_clear(unsigned to, const float *from, bool is_inside,
+                                              uint64_t policy)
+{
+    if (WIDTH == 4) {
+        asm volatile(
+            "{ .reg .pred outside; setp.eq.u32 outside, %2, 0;\n"
+            "cp.async.cg.shared.global.L2::cache_hint.L2::256B [%0], [%1], 16, outside, %3; }"
+            :
+            : "r"(to), "l"(from), "r"(unsigned(is_inside)), "l"(policy)
+            : "memory");
+    } else {
+        copy_or_clear<WIDTH>(to, from, is_inside);
+    }
+}
+
 // Whether a TileCopy that turns K_MAJOR inputs may take this one as ALIGNED.
 template <bool K_MAJOR> __device__ __forceinline__ bool allows_wide_copies(const Input &input)
 {
@@ -82,8 +108,10 @@ struct TileCopy {
     }
 
     // Starts the next tile's copy, that far after the first. Past the segment's end it reads
-    // nothing. It may be started in parts, in their order.
-    __device__ __forceinline__ void start(unsigned stage_bytes, int part = 0, int parts = 1)
+    // nothing. It may be started in parts, in their order, and with an eviction policy.
+    template <typename... Policy>
+    __device__ __forceinline__ void start(unsigned stage_bytes, int part = 0, int parts = 1,
+                                          Policy... policy)
     {
         if (DOWN <= ROWS || threadIdx.x < ROWS * ACROSS) {
 #pragma unroll
@@ -91,7 +119,8 @@ struct TileCopy {
 #pragma unroll
                 for (int col = 0; col < COLS; col += ACROSS * WIDTH) {
                     copy_or_clear<WIDTH>(to + stage_bytes + bytes_to(row, col),
-                                         address(from, row, col), contains(from, row, col));
+                                         address(from, row, col), contains(from, row, col),
+                                         policy...);
                 }
             }
         }

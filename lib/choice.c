@@ -64,7 +64,7 @@ static double strict_ns(gemmlab_handle_t handle, const Work *call)
 
 static Choice choose(gemmlab_handle_t handle, const Work *call, int64_t most_workspace_bytes)
 {
-    const PlanOptions options = {PLANNER_CHOOSES, PLANNER_CHOOSES, most_workspace_bytes};
+    const PlanOptions options = {PLANNER_CHOOSES, PLANNER_CHOOSES, most_workspace_bytes, 0};
     const bool has_rival =
         handle->forced_stage == 0 && !may_use(handle, &PLANNER_REAL_SHAPES, call);
     double best_ns = has_rival ? strict_ns(handle, call) : INFINITY;
@@ -84,6 +84,8 @@ static Choice choose(gemmlab_handle_t handle, const Work *call, int64_t most_wor
     for (int i = 0; i < best.plan.step_count; i++) {
         best.functions[i] = handle_function(handle, best.stage, best.plan.steps[i].entry);
     }
+    // Our kernels wait for the launch before them, which users' copies of a stage may not.
+    best.plan.steps[0].is_programmatic = handle->gpu.sm >= PLANNER_OLDEST_DEPENDENT_LAUNCH_SM;
     return best;
 }
 

@@ -23,10 +23,12 @@ double cost_splitting_ns(const Work *work, const Gpu *gpu)
     const double lines = (double)work->prepared_a.padded_lines + work->prepared_b.padded_lines;
     const double bytes = 8 * lines * work->schedule.steps * WORK_FP16_DEPTH;
     const double ns = bytes / (gpu->constants.splitting_share * gpu->dram_gbps);
-    return gpu->constants.plan_launch_ns +
-           (work->slab_steps < work->schedule.steps
-                ? gpu->constants.cluster_ns + gpu->constants.cluster_slowdown * ns
-                : ns);
+    const Constants *fit = &gpu->constants;
+    if (work->slab_steps < work->schedule.steps) {
+        return fit->plan_launch_ns + fit->cluster_ns + fit->cluster_slowdown * ns;
+    }
+    return fit->plan_launch_ns +
+           (work->strip_lines > 1 ? fit->strip_ns + fit->strip_slowdown * ns : ns);
 }
 
 // Two limits that are near each other cost more than either alone.

@@ -9,10 +9,12 @@ enum {
     BARRIER_BYTES = 16,
     JOB_SEGMENTS = 2,
     LEAST_STRIP_THREADS = 128,
-    SLAB_THREADS = 256
+    SLAB_THREADS = 256,
+    LEAST_LINE_STEPS = GPU_WARP_LANES / 2 // or most of a line's one warp would be idle
 };
 
-static const char *const PREPARING_ENTRIES[] = {"split_fp16<1>", "split_fp16<8>", NULL};
+static const char *const PREPARING_ENTRIES[] = {"split_fp16<1>", "split_fp16<8>",
+                                                "split_line_fp16<4>", NULL};
 
 #define SIZES(BN, STAGES, CLUSTER) \
     (CLUSTER) * WORK_FP16_ROWS, BN, WORK_FP16_DEPTH, THREADS, \
@@ -24,6 +26,7 @@ static const char *const PREPARING_ENTRIES[] = {"split_fp16<1>", "split_fp16<8>"
 static const Tile TILES_15[] = {
     {TILE_15(256, 4, 2)},
     {TILE_15(128, 6, 1)},
+    {TILE_15(64, 8, 1)},
 };
 
 static const Tile TILES_17[] = {
@@ -42,6 +45,11 @@ static Prepared lay_out(Plan *plan, int64_t lines)
     return prepared;
 }
 
+static int whole_warps(int64_t threads)
+{
+    return (int)plan_ceil_div(threads, GPU_WARP_LANES) * GPU_WARP_LANES;
+}
+
 // Narrow strips make for many small blocks, but are read in short runs unless k runs along memory.
 // A cluster shares a strip that one block cannot hold, or when there are too few for the SMs.
 static void add_splitting(Plan *plan, const Gpu *gpu)
@@ -51,6 +59,13 @@ static void add_splitting(Plan *plan, const Gpu *gpu)
     const int64_t lines = (int64_t)work->prepared_a.padded_lines + work->prepared_b.padded_lines;
     const bool is_k_major =
         work->b.is_k_major && (work->a.is_k_major || work->prepared_a.padded_lines == 0);
+    if (is_k_major && steps >= LEAST_LINE_STEPS && steps <= GPU_MAX_BLOCK_THREADS) {
+        work->strip_lines = 1;
+        work->slab_steps = steps;
+        plan_add_step(plan, PREPARING_ENTRIES[2],
+                      (Launch){{lines, 1, 1}, {whole_warps(steps), 1, 1}, 0});
+        return;
+    }
     int strip = is_k_major ? 4 : 8;
     const bool is_shared = strip * steps > GPU_MAX_BLOCK_THREADS ||
                            (lines / strip < gpu->sm_count / 2 && strip * steps > SLAB_THREADS);
@@ -59,8 +74,7 @@ static void add_splitting(Plan *plan, const Gpu *gpu)
     while (strip < WORK_MOST_STRIP_LINES && strip * work->slab_steps < LEAST_STRIP_THREADS) {
         strip *= 2;
     }
-    const int wanted =
-        (int)plan_ceil_div((int64_t)strip * work->slab_steps, GPU_WARP_LANES) * GPU_WARP_LANES;
+    const int wanted = whole_warps((int64_t)strip * work->slab_steps);
     const int threads = is_shared && wanted > SLAB_THREADS ? SLAB_THREADS : wanted;
     work->strip_lines = strip;
     work->chunk_steps = threads / strip;
@@ -97,6 +111,7 @@ const Planner PLANNER_FP16_SPLIT = {
     .uses_tensor_cores = true,
     .tiles = TILES_15,
     .tile_count = COUNT(TILES_15),
+    .later_tiles = 1U << 2,
     .copies = COPIES_PREPARED,
     .is_persistent = true,
     .is_guarded = true,

@@ -242,8 +242,10 @@ static void add_product(const Planner *planner, const Tile *tile, const Gpu *gpu
 
 static void try_tiles(Search *search, const Work *call, bool is_swapped)
 {
+    const int wanted = search->options.tile;
+    const uint32_t unknown = search->planner->later_tiles & search->options.unlisted_tiles;
     for (int i = 0; i < search->planner->tile_count; i++) {
-        if (search->options.tile == PLANNER_CHOOSES || search->options.tile == i + 1) {
+        if (wanted == PLANNER_CHOOSES ? (unknown >> i & 1) == 0 : wanted == i + 1) {
             try_splits(search, call, is_swapped, &search->planner->tiles[i]);
         }
     }

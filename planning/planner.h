@@ -14,9 +14,10 @@ typedef struct {
     int tile;   // counted from 1
     int splits; // of each tile of the last wave
     int64_t most_workspace_bytes;
+    uint32_t unlisted_tiles; // a bit for each that the file's TILE does not name, from bit 0 on
 } PlanOptions;
 
-#define PLAN_OPTIONS_NONE ((PlanOptions){PLANNER_CHOOSES, PLANNER_CHOOSES, INT64_MAX})
+#define PLAN_OPTIONS_NONE ((PlanOptions){PLANNER_CHOOSES, PLANNER_CHOOSES, INT64_MAX, 0})
 
 // The kernels of segments.cuh that every planned stage has.
 extern const char *const PLANNER_ADD_PARTS[2];

@@ -27,6 +27,8 @@ typedef struct Planner {
     bool uses_tensor_cores;
     const Tile *tiles;
     int tile_count;
+    // A bit for each tile that older copies of the stage cannot take. A file's TILE must list it.
+    uint32_t later_tiles;
     Copies copies;
     bool is_persistent;
     bool splits_a_itself; // only B is prepared, and C may lie either way at no cost

@@ -175,6 +175,7 @@ TEST(it_keeps_its_promises_on_a_gpu)
     assert_status(RUN(CLIENT, "math_modes"), 0);
     assert_status(RUN(CLIENT, "one_workspace_in_two_streams"), 0);
     assert_status(RUN(CLIENT, "beside_a_capture"), 0);
+    assert_status(RUN(CLIENT, "after_a_late_writer"), 0);
 }
 
 TEST(it_passes_xblat3s_on_a_gpu)

@@ -1,4 +1,5 @@
 // Stages 13 to 15 and 17: their plans, and their results on the CPU executor and on a GPU.
+#include "capture/planned.h"
 #include "compile/kernel.h"
 #include "planning/planner.h"
 #include "tests/support.h"
@@ -258,6 +259,70 @@ TEST(the_guard_makes_the_fp16_stages_right_on_a_wide_range_on_a_gpu)
     assert_status(GEMMLAB("check", UNGUARDED, "--shape", "300x500x9000", "--fill", "scaled"), 0);
 }
 
+// Lines of one warp, of several and of the largest block, with and without 16-byte loads.
+static void check_split_by_lines(const char *back_end)
+{
+    static const char *const PROBLEMS[][2] = {{"70x40x516", "scaled"},
+                                              {"70x40x1101", "lopsided"},
+                                              {"70x40x600", "special"},
+                                              {"3x2x32768", "uniform"}};
+    for (size_t i = 0; i < COUNT(PROBLEMS); i++) {
+        assert_status(RUN("build/gemmlab", "check", "15", "17", "--on", back_end, "--trans", "NT",
+                          "--shape", PROBLEMS[i][0], "--fill", PROBLEMS[i][1]),
+                      0);
+    }
+}
+
+TEST(inputs_split_by_lines_are_right_on_the_cpu)
+{
+    support_hide_gpu();
+    check_split_by_lines("cpu");
+}
+
+TEST(inputs_split_by_lines_are_right_on_a_gpu)
+{
+    need_hopper();
+    check_split_by_lines("gpu");
+}
+
+static const char *splitting_kernel(int64_t k, bool transb)
+{
+    const Gpu gpu = gpu_named("h100");
+    Gemm gemm = GEMM(70, 40, k, 1, 0);
+    gemm.layout.transb = transb;
+    const Work call = plan_call(&gemm);
+    Plan plan;
+    assert_true(planner_choose(&PLANNER_FP16_SPLIT, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+    return FORMAT("%s", plan.steps[0].entry);
+}
+
+TEST(a_block_splits_a_line_if_it_can_read_and_hold_it)
+{
+    assert_contains(splitting_kernel(516, true), "split_line_fp16");
+    assert_contains(splitting_kernel(32768, true), "split_line_fp16");
+    assert_contains(splitting_kernel(32769, true), "split_fp16");
+    assert_contains(splitting_kernel(516, false), "split_fp16");
+}
+
+TEST(a_copy_of_stage_15_gets_no_tile_that_it_does_not_list)
+{
+    static const Settings NO_SETTINGS;
+    const Gpu gpu = gpu_named("h100");
+    for (int is_copy = 0; is_copy < 2; is_copy++) {
+        AUTO(kernel_close) Kernel kernel = {0};
+        Error error;
+        Plan plan;
+        assert_ok(kernel_open(is_copy ? "tests/data/release_0.1/15_fp16_split.cu" : "15", &kernel,
+                              &error),
+                  error);
+        assert_ok(configuration_make(kernel.file, &NO_SETTINGS, &kernel.configuration, &error),
+                  error);
+        assert_ok(planned_choose(&kernel, &GEMM(1024, 1024, 1024, 1, 0), &gpu, &plan, &error),
+                  error);
+        assert_int_equal(plan.work.schedule.tile_cols, is_copy ? 128 : 64);
+    }
+}
+
 TEST(stage_17_prepares_only_the_smaller_input)
 {
     const Gpu gpu = gpu_named("h100");
@@ -324,6 +389,10 @@ int main(void)
         LONG(stage_15_is_analyzed_for_hopper_alone),
         LONG(every_tile_of_the_fp16_stages_is_right_on_a_gpu),
         LONG(the_guard_makes_the_fp16_stages_right_on_a_wide_range_on_a_gpu),
+        LONG(inputs_split_by_lines_are_right_on_the_cpu),
+        LONG(inputs_split_by_lines_are_right_on_a_gpu),
+        CASE(a_block_splits_a_line_if_it_can_read_and_hold_it),
+        CASE(a_copy_of_stage_15_gets_no_tile_that_it_does_not_list),
         CASE(stage_17_prepares_only_the_smaller_input),
         LONG(the_tensor_stages_have_no_more_error_than_cublas_on_a_gpu),
         CASE(split_sums_repeat_bit_for_bit_on_a_gpu),

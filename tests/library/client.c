@@ -280,6 +280,56 @@ static void same_shape_elsewhere(gemmlab_handle_t handle)
     require_result(shifted, 3, 2);
 }
 
+// It lets the next launch start at once, and copies a float for each thread a millisecond later.
+static const char LATE_COPY[] =
+    ".version 8.0\n.target sm_90\n.address_size 64\n"
+    ".entry late_copy(.param .u64 to, .param .u64 from) {\n"
+    ".reg .u64 at, t, f, now, end; .reg .u32 i, x; .reg .pred p;\n"
+    "griddepcontrol.launch_dependents;\n"
+    "mov.u64 end, %clock64; add.u64 end, end, 2000000;\n"
+    "WAIT: mov.u64 now, %clock64; setp.lt.u64 p, now, end; @p bra WAIT;\n"
+    "mov.u32 i, %tid.x; mul.wide.u32 at, i, 4;\n"
+    "ld.param.u64 t, [to]; add.u64 t, t, at;\n"
+    "ld.param.u64 f, [from]; add.u64 f, f, at;\n"
+    "ld.global.u32 x, [f]; st.global.u32 [t], x; }\n";
+
+// The library's launches may start early, and must not read an input until its writer has ended.
+static void after_a_late_writer(gemmlab_handle_t handle)
+{
+    enum {
+        LATE_FLOATS = 32,
+        SHAPES = 3
+    };
+    static const int STAGES[] = {13, 14, 15, 17};
+    static const Product SIZES[SHAPES] = {{.m = 20, .n = 200, .k = 1024},
+                                          {.m = 200, .n = 20, .k = 1024},
+                                          {.m = 200, .n = 1, .k = 1024}};
+    if (gemmlab_force_stage(handle, 15) != GEMMLAB_STATUS_SUCCESS) {
+        return; // before sm_90, no launch starts early
+    }
+    CUlibrary library = NULL;
+    CUkernel kernel = NULL;
+    SUCCEED(device.cuLibraryLoadData(&library, LATE_COPY, NULL, NULL, 0, NULL, NULL, 0));
+    SUCCEED(device.cuLibraryGetKernel(&kernel, library, "late_copy"));
+    const CUlaunchConfig config = {1, 1, 1, LATE_FLOATS, 1, 1, 0, use_new_stream(handle), NULL, 0};
+    for (size_t i = 0; i < sizeof STAGES / sizeof *STAGES * SHAPES * 2; i++) {
+        SUCCEED(gemmlab_force_stage(handle, STAGES[i / 2 / SHAPES]));
+        const Product product = make_product(SIZES[i / 2 % SHAPES], 1, 1);
+        float *input = i % 2 == 0 ? product.a : product.b;
+        float *right = make_matrix(LATE_FLOATS, 1 + (int)(i % 2), 1);
+        SUCCEED(multiply(handle, product, 1, 1)); // so that the next is queued at once
+        SUCCEED(device.cuStreamSynchronize(config.hStream));
+        SUCCEED(device.cuMemcpyHtoD((CUdeviceptr)input, (float[LATE_FLOATS]){0},
+                                    LATE_FLOATS * sizeof(float)));
+        SUCCEED(device.cuStreamSynchronize(NULL));
+        SUCCEED(
+            device.cuLaunchKernelEx(&config, (CUfunction)kernel, (void *[]){&input, &right}, NULL));
+        SUCCEED(multiply(handle, product, 1, 1));
+        SUCCEED(device.cuStreamSynchronize(config.hStream));
+        require_result(product, 2, 1);
+    }
+}
+
 int main(int count, char **arguments)
 {
     static const DeviceScene SCENES[] = {
@@ -293,6 +343,7 @@ int main(int count, char **arguments)
         {"one_workspace_in_two_streams", one_workspace_in_two_streams},
         {"beside_a_capture", beside_a_capture},
         {"same_shape_elsewhere", same_shape_elsewhere},
+        {"after_a_late_writer", after_a_late_writer},
         {NULL, NULL},
     };
     return device_play(SCENES, count == 2 ? arguments[1] : "");

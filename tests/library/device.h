@@ -11,7 +11,8 @@
 #define DEVICE_FUNCTIONS(X) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuStreamCreate) \
     X(cuStreamSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiate) \
-    X(cuGraphLaunch) X(cuGraphClone) X(cuGraphDestroy) X(cuDeviceGetName)
+    X(cuGraphLaunch) X(cuGraphClone) X(cuGraphDestroy) X(cuDeviceGetName) \
+    X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuLaunchKernelEx)
 // clang-format on
 
 typedef struct {
