@@ -195,13 +195,14 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
         }
     }
 
-    // For a transposed C, whose columns run along memory. The loads have bank conflicts, which cost
-    // far less than a sector for each element would.
+    // For a transposed C, whose columns run along memory. A warp takes 8 rows of 16 columns: that
+    // fills a sector in each column, and its loads have at most two lanes in a bank.
     __device__ __forceinline__ static void write_band_down_columns(const Result &c, int top)
     {
-        const int row = late(threadIdx.x) % BAND_ROWS;
+        const unsigned quad = late(threadIdx.x) / 4;
+        const int row = quad % BAND_ROWS, first_col = quad / BAND_ROWS * 16 + threadIdx.x % 4 * 4;
 #pragma unroll 1
-        for (int col = threadIdx.x / BAND_ROWS * 4; col < BN; col += THREADS / BAND_ROWS * 4) {
+        for (int col = first_col; col < BN; col += THREADS / BAND_ROWS * 4) {
             float total[4];
             add_slices<4>(row, col, total);
 #pragma unroll
