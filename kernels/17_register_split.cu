@@ -57,10 +57,6 @@ __device__ __forceinline__ void produce(const Work &work)
     // An A that is read only once should not push B's parts out of L2.
     const uint64_t policy = eviction_policy(work.schedule.tiles_across == 1);
     Ring<BN, STAGES, CLUSTER> ring;
-    // The launch before only prepares B, so the other warps can start on A while it runs.
-    if (__any_sync(~0u, fetches_b)) {
-        wait_for_last_launch();
-    }
     for_my_segments<CLUSTER>(work.schedule, [&](const Segment &segment, int) {
         const int col = stacked_col(work, segment);
         const Piece piece(work, segment, block_row<CLUSTER>());
@@ -235,9 +231,12 @@ __global__ void __cluster_dims__(CLUSTER) __launch_bounds__(BLOCK_THREADS, 1)
     register_split(const __grid_constant__ Work work)
 {
     Ring<BN, STAGES, CLUSTER>::set_up(128 + 1);
+    // The launch before only prepares B, so the warps that only copy A need not wait for it.
+    if (__any_sync(~0u, threadIdx.x <= CONSUMER_THREADS)) {
+        wait_for_last_launch();
+    }
     const int warpgroup = warpgroup_idx();
     if (warpgroup < CONSUMER_THREADS / 128) {
-        wait_for_last_launch();
         grow_registers<232>();
         // With a narrow tile, the splitting keeps the warpgroups apart without turns.
         const bool has_marked =

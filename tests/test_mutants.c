@@ -52,6 +52,9 @@ static const struct {
     {"15 17", "FENCE", "mbarrier.init"},        // ptxas writes it, whatever the source says
     {"15 17", "WARPGROUP.ARRIVE", "wgmma.f"},   // and puts this one back where the source lacks it
     {"16", "BAR.", "the last of the old ones"}, // a product's barriers stand between, unlike walk's
+    // Only the library lets a call's first launch start early. Its client's late writer tries that.
+    {"13 14", "ACQBULK", "begin_product("},
+    {"15 17", "ACQBULK", "kernels/split_"},
 };
 
 static bool is_instruction(const char *line)
@@ -306,7 +309,9 @@ TEST(mutants_of_stage_17_are_caught)
 {
     try_subject(&(Subject){
         "17",
-        {"--shape 128x32x600 --set SPLITS=1", "--shape 101x31x301 --set SPLITS=1 --fill lopsided",
+        {"--shape 128x31x1100 --trans NT --set SPLITS=1",
+         "--shape 128x31x1101 --trans NT --set SPLITS=1", "--shape 128x32x480 --set SPLITS=1",
+         "--shape 101x31x301 --set SPLITS=1 --fill lopsided",
          "--shape 129x29x102 --set SPLITS=1 --fill lopsided", "--shape 101x30x103 --set SPLITS=1",
          "--shape 101x31x33 --set SPLITS=1", "--shape 101x31x39 --set SPLITS=1",
          "--shape 101x31x40 --set SPLITS=1", "--shape 101x31x35 --set SPLITS=1",

@@ -106,6 +106,14 @@ static void check_every_tile(const Planner *planner, const char *back_end, int l
                               "3", "--trans", TRANSPOSES[(i + 1) % 4]),
                           0);
         }
+        // The guard rejects these whole. Stage 17 computes the flat C as its transpose.
+        for (int i = 0; planner->is_guarded && i < 2; i++) {
+            assert_status(RUN("build/gemmlab", "check", stage, "--on", back_end, "--set",
+                              FORMAT("TILE=%d", tile), "--shape",
+                              i == 0 ? "132x140x100" : "30x300x100", "--fill", "lopsided", "--beta",
+                              "2"),
+                          0);
+        }
     }
 }
 
@@ -116,13 +124,6 @@ TEST(every_tile_is_right_on_the_cpu)
     check_every_tile(&PLANNER_TF32_SPLIT, "cpu", 2);
     check_every_tile(&PLANNER_FP16_SPLIT, "cpu", 1);
     check_every_tile(&PLANNER_REGISTER_SPLIT, "cpu", 1);
-    assert_status(
-        GEMMLAB("check", "15", "17", "--on", "cpu", "--shape", "132x140x100", "--fill", "lopsided"),
-        0);
-    // A flat C is computed as its transpose, which the guard writes in another way.
-    assert_status(GEMMLAB("check", "17", "--on", "cpu", "--shape", "60x300x100", "--fill",
-                          "lopsided", "--beta", "2"),
-                  0);
 }
 
 // Runs the first shape that gets each tile on an H100. Padded, it is the unaligned kernel's, as one
