@@ -175,7 +175,6 @@ TEST(it_keeps_its_promises_on_a_gpu)
     assert_status(RUN(CLIENT, "math_modes"), 0);
     assert_status(RUN(CLIENT, "one_workspace_in_two_streams"), 0);
     assert_status(RUN(CLIENT, "beside_a_capture"), 0);
-    assert_status(RUN(CLIENT, "after_a_late_writer"), 0);
 }
 
 TEST(it_passes_xblat3s_on_a_gpu)
@@ -235,6 +234,12 @@ TEST(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu)
     need_hopper();
     assert_status(RUN(GUARD_CLIENT, "wide_ranges"), 0);
     assert_status(RUN(GUARD_CLIENT, "stacks"), 0);
+}
+
+TEST(a_call_waits_for_the_writer_of_its_inputs_on_a_gpu)
+{
+    need_hopper();
+    assert_status(RUN(CLIENT, "after_a_late_writer"), 0);
 }
 
 static int count_of(const char *text, const char *word)
@@ -312,6 +317,7 @@ int main(void)
         LONG(a_driver_that_is_too_old_is_named),
         LONG(the_grouped_call_takes_either_kind_of_operation_from_cpp),
         LONG(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu),
+        LONG(a_call_waits_for_the_writer_of_its_inputs_on_a_gpu),
         LONG(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu),
         LONG(the_preloaded_library_passes_xblat3s_on_a_gpu),
         LONG(the_preloaded_library_exports_only_its_five_calls),

@@ -32,7 +32,6 @@ static double shipped(const char *name)
     return strtod(line + strlen(name) + 1, NULL);
 }
 
-// The margins are for other releases of the compiler, whose code was not the one timed.
 // A plan that is left to the planner changes with the fit, and then no longer matches its time.
 TEST(every_plan_of_the_corpus_names_its_tile_and_split)
 {
@@ -42,6 +41,7 @@ TEST(every_plan_of_the_corpus_names_its_tile_and_split)
                         plans);
 }
 
+// The margins are for other releases of the compiler, whose code was not the one timed.
 TEST(held_out_errors_are_those_of_the_manual)
 {
     static const char *const KINDS[][2] = {{"fp32", "FP32"}, {"tensor", "Tensor cores"}};

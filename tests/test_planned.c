@@ -57,23 +57,28 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
     }
 }
 
-static Plan plan_on_h100(int64_t m, int64_t n, int64_t k)
+static Plan plan_on_h100(const Planner *planner, Gemm gemm)
 {
     const Gpu gpu = gpu_named("h100");
-    const Work call = plan_call(&GEMM(m, n, k, 1, 0));
+    const Work call = plan_call(&gemm);
     Plan plan;
-    assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+    assert_true(planner_choose(planner, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
     return plan;
+}
+
+static Plan strict_plan(int64_t m, int64_t n, int64_t k)
+{
+    return plan_on_h100(&PLANNER_REAL_SHAPES, GEMM(m, n, k, 1, 0));
 }
 
 TEST(the_plan_follows_the_shape)
 {
-    assert_int_equal(plan_on_h100(8192, 8192, 8192).work.schedule.tile_cols, 256);
-    assert_true(plan_on_h100(2, 8192, 8192).work.schedule.tile_rows <= 16);
-    assert_contains(plan_on_h100(1, 8192, 8192).steps[0].entry, "single_row");
-    assert_contains(plan_on_h100(8192, 1, 8192).steps[0].entry, "single_row");
-    assert_true(plan_on_h100(8192, 1, 8192).is_swapped);
-    assert_true(plan_on_h100(128, 128, 1 << 20).work.schedule.jobs >= 128);
+    assert_int_equal(strict_plan(8192, 8192, 8192).work.schedule.tile_cols, 256);
+    assert_true(strict_plan(2, 8192, 8192).work.schedule.tile_rows <= 16);
+    assert_contains(strict_plan(1, 8192, 8192).steps[0].entry, "single_row");
+    assert_contains(strict_plan(8192, 1, 8192).steps[0].entry, "single_row");
+    assert_true(strict_plan(8192, 1, 8192).is_swapped);
+    assert_true(strict_plan(128, 128, 1 << 20).work.schedule.jobs >= 128);
 }
 
 TEST(the_tile_parameter_reaches_every_tile)
@@ -131,7 +136,6 @@ TEST(every_tile_is_right_on_the_cpu)
 static void check_every_row_tile(const char *back_end)
 {
     static const int SIDES[] = {20, 68, 132, 252, 516, 1004, 2004, 4100, 6004, 12804, 30004, 70004};
-    const Gpu gpu = gpu_named("h100");
     json_t *entries = support_keep_json(json_object());
     for (size_t i = 0; i < 4 * COUNT(SIDES) * COUNT(SIDES); i++) {
         const int lines = SIDES[i / 4 % COUNT(SIDES)], k = SIDES[i / 4 / COUNT(SIDES)],
@@ -139,9 +143,7 @@ static void check_every_row_tile(const char *back_end)
         const bool is_k_major = i / 2 % 2 == 1;
         Gemm gemm = pad ? GEMM(lines, 1, k, 1, 2) : GEMM(1, lines, k, 1, 2);
         gemm.layout = (Layout){pad && !is_k_major, !pad && is_k_major, pad, 0, false};
-        const Work call = plan_call(&gemm);
-        Plan plan;
-        assert_true(planner_choose(&PLANNER_REAL_SHAPES, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+        const Plan plan = plan_on_h100(&PLANNER_REAL_SHAPES, gemm);
         const size_t known = json_object_size(entries);
         note_entry(plan.steps[0].entry, entries);
         if (json_object_size(entries) == known) {
@@ -207,12 +209,9 @@ TEST(no_single_product_of_stage_14_nears_the_checks_limit)
 
 TEST(the_tensor_stages_split_a_long_sum_where_c_is_small)
 {
-    const Gpu gpu = gpu_named("h100");
     for (const Planner *const *planner = &PLANNERS[1]; *planner != &PLANNER_REGISTER_SPLIT;
          planner++) {
-        const Work call = plan_call(&GEMM(2048, 2049, 4093, 1, 0));
-        Plan plan;
-        assert_true(planner_choose(*planner, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+        const Plan plan = plan_on_h100(*planner, GEMM(2048, 2049, 4093, 1, 0));
         assert_int_equal(plan.work.schedule.whole_tiles, 0);
         assert_true(2 * plan.work.schedule.share <= plan.work.schedule.steps);
     }
@@ -288,12 +287,9 @@ TEST(inputs_split_by_lines_are_right_on_a_gpu)
 
 static const char *splitting_kernel(int64_t k, bool transb)
 {
-    const Gpu gpu = gpu_named("h100");
     Gemm gemm = GEMM(70, 40, k, 1, 0);
     gemm.layout.transb = transb;
-    const Work call = plan_call(&gemm);
-    Plan plan;
-    assert_true(planner_choose(&PLANNER_FP16_SPLIT, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+    const Plan plan = plan_on_h100(&PLANNER_FP16_SPLIT, gemm);
     return FORMAT("%s", plan.steps[0].entry);
 }
 
@@ -326,12 +322,10 @@ TEST(a_copy_of_stage_15_gets_no_tile_that_it_does_not_list)
 
 TEST(stage_17_prepares_only_the_smaller_input)
 {
-    const Gpu gpu = gpu_named("h100");
     for (int is_wide = 0; is_wide < 2; is_wide++) {
-        const Work call =
-            plan_call(&GEMM(is_wide ? 128 : 16384, is_wide ? 16384 : 128, 4096, 1, 0));
-        Plan plan;
-        assert_true(planner_choose(&PLANNER_REGISTER_SPLIT, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+        const Plan plan =
+            plan_on_h100(&PLANNER_REGISTER_SPLIT,
+                         GEMM(is_wide ? 128 : 16384, is_wide ? 16384 : 128, 4096, 1, 0));
         assert_int_equal(plan.is_swapped, is_wide);
         assert_int_equal(plan.work.prepared_a.padded_lines, 0);
         assert_int_equal(plan.work.prepared_b.padded_lines, 128);

@@ -304,9 +304,6 @@ static void after_a_late_writer(gemmlab_handle_t handle)
     static const Product SIZES[SHAPES] = {{.m = 20, .n = 200, .k = 1024},
                                           {.m = 200, .n = 20, .k = 1024},
                                           {.m = 200, .n = 1, .k = 1024}};
-    if (gemmlab_force_stage(handle, 15) != GEMMLAB_STATUS_SUCCESS) {
-        return; // before sm_90, no launch starts early
-    }
     CUlibrary library = NULL;
     CUkernel kernel = NULL;
     SUCCEED(device.cuLibraryLoadData(&library, LATE_COPY, NULL, NULL, 0, NULL, NULL, 0));
