@@ -68,7 +68,7 @@
     X(strip_ns)               /* the same two, where a block splits a strip instead of a line */ \
     X(strip_slowdown) \
     X(fp16_part_cycles) \
-    X(unpaired_cycles)        /* for each element of a C whose stride is odd */
+    X(unpaired_cycles)        /* for each that the FP16 stages write in bands */
 
 // The time model's relative errors on kernels that it was not fitted to.
 #define MODEL_ERRORS(X) \
@@ -84,7 +84,7 @@ typedef struct {
 } TileFit;
 
 enum {
-    CONSTANTS_MOST_TILES = 40
+    CONSTANTS_MOST_TILES = 48
 };
 
 #define CONSTANTS_MEMBER(name) double name;

@@ -9,7 +9,7 @@
 // tiles. A product with one row or column has a kernel of its own, in single_row.cuh.
 //
 // gemmlab: planner real_shapes
-// gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9 10 11 12 13
+// gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20
 // gemmlab: param SPLITS 0 in -1 0 1 2 3 4 6 8 12 16 24 32 48 64
 #include "outer_product.cuh"
 #include "segments.cuh"
@@ -23,6 +23,23 @@ __device__ __forceinline__ unsigned late(unsigned value)
 {
     asm volatile("" : "+r"(value) : : "memory");
     return value;
+}
+
+// ptxas moves nothing across a pmevent, which otherwise does nothing. That keeps the FFMAs in their
+// order, for one issue slot. On an H200, most tiles are fastest with one after every other k.
+struct Pace {
+    unsigned events; // a bit for each k that is followed by one
+    int first_copy;  // the k at which the copies start
+};
+constexpr unsigned EVERY_OTHER_K = 0x55555555;
+
+// The fastest and slowest of 72 paces differ by up to 30%. Layouts that get ~0u were not searched.
+__device__ constexpr Pace pace_of_largest_tile(bool a_k_major, bool b_k_major, bool is_aligned)
+{
+    if (is_aligned && !b_k_major) {
+        return a_k_major ? Pace{0b01000000, 2} : Pace{0b01111111, 3};
+    }
+    return {a_k_major ? EVERY_OTHER_K : ~0u, 3};
 }
 
 template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct Thread {
@@ -40,13 +57,13 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
     Position mine; // of the first sum. The others follow in groups of 4 x 4, a slice's size apart
 
     // Lanes read in pairs, as in stage 10: bit 0 picks the row, and the next three the column.
-    __device__ __forceinline__ Thread()
+    __device__ __forceinline__ Thread(unsigned thread_idx = threadIdx.x)
     {
         constexpr unsigned PAIR = DOWN > 1 ? 2 : 1;
         constexpr unsigned RUN = ACROSS < 8 ? ACROSS : 8;
-        const unsigned place = threadIdx.x % (DOWN * ACROSS);
+        const unsigned place = thread_idx % (DOWN * ACROSS);
         const unsigned run = place / (PAIR * RUN);
-        slice = SLICES > 1 ? threadIdx.x / (DOWN * ACROSS) : 0;
+        slice = SLICES > 1 ? thread_idx / (DOWN * ACROSS) : 0;
         mine.row = 4 * (run % (DOWN / PAIR) * PAIR + place % PAIR);
         mine.col = 4 * (run / (DOWN / PAIR) * RUN + place / PAIR % RUN);
     }
@@ -55,14 +72,13 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
     template <bool A_K_MAJOR, bool B_K_MAJOR, bool ALIGNED>
     __device__ __forceinline__ void multiply(const Work &work, const Segment &segment)
     {
-        // ptxas moves nothing across a pmevent, which otherwise does nothing. That keeps each k's
-        // FFMAs in their order, for one issue slot. On an H100 it gains up to 5%, but the largest
-        // thread tile loses 1.5% by it when only A is turned.
-        constexpr bool IS_PACED = TM < 16 || !A_K_MAJOR || B_K_MAJOR;
         // In one burst, each copy waits for the address register of an earlier one. But each part
         // costs issue slots, so on an H100 only deep tiles of 8 x 8 for each thread gain by parts.
         constexpr int COPY_PARTS = TM == 8 && TN == 8 && BK > 8 ? SLICE_DEPTH / 2 : 1;
-        constexpr int FIRST_COPY = IS_PACED ? SLICE_DEPTH / 2 - COPY_PARTS : 0;
+        constexpr Pace PACE = BM * BN == 128 * 256
+                                  ? pace_of_largest_tile(A_K_MAJOR, B_K_MAJOR, ALIGNED)
+                                  : Pace{EVERY_OTHER_K, SLICE_DEPTH / 2 - COPY_PARTS};
+        constexpr int FIRST_COPY = PACE.first_copy;
         const int first_k = segment.first_step * BK;
         const int end_k = min(first_k + segment.steps * BK, work.k);
         const float *smem_a = smem;
@@ -115,7 +131,7 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
                     b.start(vacant, k - FIRST_COPY, COPY_PARTS);
                 }
                 add_outer_product(sums, frags_a[k % 2], frags_b[k % 2]);
-                if (IS_PACED) {
+                if (PACE.events >> k & 1) {
                     asm volatile("pmevent 0;");
                 }
             }
@@ -221,12 +237,15 @@ __global__ void __launch_bounds__(BM / TM * (BN / TN) * SLICES, RESIDENT)
     begin_product(work.schedule);
 #pragma unroll 1
     for (int which = 0; which < JOB_SEGMENTS; which++) {
-        const Segment segment = job_segment(work.schedule, blockIdx.x, which);
+        Segment segment = job_segment(work.schedule, blockIdx.x, which);
         if (segment.steps == 0) {
             return;
         }
+        const Unstacked mine(work, segment);
         Thread<BM, BN, BK, TM, TN, SLICES, STAGES> thread;
-        thread.template multiply<A_K_MAJOR, B_K_MAJOR, ALIGNED>(work, segment);
-        thread.write_sums(segment_result(work, segment));
+        thread.template multiply<A_K_MAJOR, B_K_MAJOR, ALIGNED>(mine.work, mine.segment);
+        segment.corner.row = late(segment.corner.row);
+        // Only flat tiles gain enough from a transposed C to be worth the code.
+        thread.template write_sums<(BM <= 64 && BN >= 128)>(Unstacked(work, segment).result());
     }
 }

@@ -91,10 +91,10 @@ __device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
         const int my_row = warp_row + lane_idx / 4;
         sums.judge({read_facts(ring.tile_a(), my_row), read_facts(ring.tile_a(), my_row + 8)},
                    ring.tile_b(), work.k);
+        has_marked |= sums.is_marked();
+        sums.template write_or_mark<CLUSTER>(work, segment, segment_idx, ring.tile_a());
         ring.release();
         ring.advance();
-        sums.template write_or_mark<CLUSTER>(work, segment, segment_idx);
-        has_marked |= sums.is_marked;
     });
     return has_marked;
 }

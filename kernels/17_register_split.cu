@@ -88,7 +88,6 @@ __device__ __forceinline__ void produce(const Work &work)
 // A thread's share of one step of A.
 template <bool K_MAJOR> struct StepOfA {
     float values[2][8];   // for each row, four pairs that are 8 apart along K
-    float largest[2];     // of those
     float scales[2];      // that are taken out of the two rows
     unsigned parts[4][4]; // as start_products takes them
 
@@ -108,14 +107,16 @@ template <bool K_MAJOR> struct StepOfA {
     }
 
     // Both rows' exponents go round the quad in one register.
-    __device__ __forceinline__ void find_scales()
+    __device__ __forceinline__ void find_scales(LineFacts (&rows)[2])
     {
+        float largest[2];
 #pragma unroll
         for (int i = 0; i < 2; i++) {
             const auto of_pair = [&](int j) {
                 return fmaxf(fabsf(values[i][j]), fabsf(values[i][j + 1]));
             };
             largest[i] = fmaxf(fmaxf(of_pair(0), of_pair(2)), fmaxf(of_pair(4), of_pair(6)));
+            rows[i].largest = fmaxf(rows[i].largest, largest[i]);
         }
         unsigned tops =
             __byte_perm(__float_as_uint(largest[0]), __float_as_uint(largest[1]), 0x7632);
@@ -139,9 +140,21 @@ template <bool K_MAJOR> struct StepOfA {
         }
     }
 
+    // Whether the warp has a value that is small enough to lose bits, or a zero, which looks the
+    // same here. High parts come in pairs, so this takes a fraction of add_losses' instructions.
+    __device__ __forceinline__ bool is_suspect() const
+    {
+        __half2 least = __float2half2_rn(1);
+#pragma unroll
+        for (int at = 0; at < 8; at++) {
+            least = __hmin2(least, __habs2(pair_of(parts[at / 4][at % 4])));
+        }
+        return __any_sync(~0u, !__hbgt2(least, __float2half2_rn(power_of_two(FP16_LEAST_WHOLE))));
+    }
+
     // For the guard. If one value is small enough to lose bits, all eight are taken to lose the
     // most.
-    __device__ __forceinline__ void add_facts(LineFacts (&rows)[2]) const
+    __device__ __forceinline__ void add_losses(LineFacts (&rows)[2]) const
     {
 #pragma unroll
         for (int i = 0; i < 2; i++) {
@@ -150,7 +163,6 @@ template <bool K_MAJOR> struct StepOfA {
             for (const float value : values[i]) {
                 smallest = min(smallest, rank_of(value));
             }
-            rows[i].largest = fmaxf(rows[i].largest, largest[i]);
             if (smallest < least_whole_rank(scales[i])) {
                 rows[i].lost += scales[i] * (8 * FP16_MOST_LOST);
             }
@@ -158,36 +170,30 @@ template <bool K_MAJOR> struct StepOfA {
     }
 };
 
-// ptxas moves nothing across a pmevent, which otherwise does nothing.
-__device__ __forceinline__ void keep_order()
-{
-    asm volatile("pmevent 0;" ::: "memory");
-}
+// A consumer's sums of one segment, and what it finds out about its two rows of A.
+template <int BN, int COLS, bool K_MAJOR> struct Consumer {
+    static constexpr int PASSES = BN / COLS;
+    // Losses are found while the tensor cores work, if there are registers to keep the values.
+    // Else those are read again.
+    static constexpr bool KEEPS_VALUES = BN < 256;
 
-// True if it has left a piece to recompute_marked.
-template <int BN, int COLS, int STAGES, int CLUSTER, bool K_MAJOR>
-__device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
-{
-    constexpr int PASSES = BN / COLS;
-    // The facts can be found while the tensor cores work, if there are registers to keep the
-    // values.
-    constexpr bool KEEPS_VALUES = BN < 256;
-    Ring<BN, STAGES, CLUSTER> ring;
-    bool has_marked = false;
-    for_my_segments<CLUSTER>(work.schedule, [&](const Segment &segment, int segment_idx) {
-        GuardedSums<BN, 1> sums;
-        LineFacts rows[2] = {{1}, {1}};
-        float chunk[COLS / 8][4];
+    GuardedSums<BN, 1> sums;
+    LineFacts rows[2] = {{1}, {1}};
+    float chunk[COLS / 8][4];
+
+    template <bool IS_ALWAYS_SUSPECT, typename Ring>
+    __device__ __forceinline__ void multiply(Ring &ring, const Turns &turns, int steps)
+    {
 #pragma unroll 1
-        for (int step = segment.steps; step > 0; step--) {
+        for (; steps > 0; steps--) {
             ring.wait_until_full();
-            const auto stage = ring; // moving on first lets ptxas keep both in uniform registers
+            const Ring stage = ring; // moving on first lets ptxas keep both in uniform registers
             ring.advance();
             StepOfA<K_MAJOR> a;
             a.load(stage.tile_a());
-            a.find_scales();
-            if (!KEEPS_VALUES) {
-                a.add_facts(rows);
+            a.find_scales(rows);
+            if (IS_ALWAYS_SUSPECT) {
+                a.add_losses(rows);
             }
             a.split();
 #pragma unroll
@@ -195,8 +201,11 @@ __device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
                 keep_order(); // or the warpgroup would take its turn before it is ready
                 start_products(turns, chunk, a.parts, stage.tile_b() + pass * COLS * LINE_BYTES);
                 keep_order();
-                if (KEEPS_VALUES && pass == 0) {
-                    a.add_facts(rows);
+                const bool is_suspect = !IS_ALWAYS_SUSPECT && pass == 0 && a.is_suspect();
+                if (is_suspect && KEEPS_VALUES) {
+                    a.add_losses(rows);
+                }
+                if (!IS_ALWAYS_SUSPECT && pass == 0) {
                     keep_order();
                 }
                 wgmma_wait(chunk);
@@ -207,21 +216,54 @@ __device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
                 for (int at = 0; at < COLS / 2; at++) {
                     sums[COLS / 2 * pass + at] += chunk[at / 4][at % 4] * a.scales[at / 2 % 2];
                 }
+                if (is_suspect && !KEEPS_VALUES) {
+                    a.load(stage.tile_a());
+                    a.add_losses(rows);
+                }
             }
         }
+    }
 
+    // Activations after a ReLU would be read again in every step. The first step is a sample.
+    template <typename Ring> __device__ __forceinline__ static bool has_zeros(Ring &ring)
+    {
+        ring.wait_until_full();
+        const float sample = shared_load(ring.tile_a() + threadIdx.x * 15 * sizeof(float));
+        const int zeros = named_count<CONSUMER_THREADS>(GUARD_BARRIER, sample == 0);
+        return __any_sync(~0u, zeros > 0); // or ptxas takes the main loops for divergent
+    }
+
+    __device__ __forceinline__ void gather_facts_of_quad()
+    {
 #pragma unroll
         for (int at = 0; at < 4; at++) {
             LineFacts &row = rows[at % 2];
             row.largest = fmaxf(row.largest, __shfl_xor_sync(~0u, row.largest, 1 + at / 2));
             row.lost += __shfl_xor_sync(~0u, row.lost, 1 + at / 2);
         }
+    }
+};
+
+// True if it has left a piece to recompute_marked.
+template <int BN, int COLS, int STAGES, int CLUSTER, bool K_MAJOR>
+__device__ __forceinline__ bool consume(const Work &work, const Turns &turns)
+{
+    Ring<BN, STAGES, CLUSTER> ring;
+    bool has_marked = false;
+    for_my_segments<CLUSTER>(work.schedule, [&](const Segment &segment, int segment_idx) {
+        Consumer<BN, COLS, K_MAJOR> mine;
+        if (!mine.KEEPS_VALUES && mine.has_zeros(ring)) {
+            mine.template multiply<true>(ring, turns, segment.steps);
+        } else {
+            mine.template multiply<false>(ring, turns, segment.steps);
+        }
+        mine.gather_facts_of_quad();
         ring.wait_until_full();
-        sums.judge(rows, ring.tile_b(), work.k);
+        mine.sums.judge(mine.rows, ring.tile_b(), work.k);
+        has_marked |= mine.sums.is_marked();
+        mine.sums.template write_or_mark<CLUSTER>(work, segment, segment_idx, ring.tile_a());
         ring.release();
         ring.advance();
-        sums.template write_or_mark<CLUSTER>(work, segment, segment_idx);
-        has_marked |= sums.is_marked;
     });
     return has_marked;
 }

@@ -37,6 +37,11 @@ __device__ __forceinline__ unsigned bits_of(__half2 pair)
     return reinterpret_cast<const unsigned &>(pair);
 }
 
+__device__ __forceinline__ __half2 pair_of(unsigned bits)
+{
+    return reinterpret_cast<const __half2 &>(bits);
+}
+
 // Of two neighbours along K.
 struct Halves {
     unsigned high, low;

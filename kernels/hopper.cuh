@@ -81,6 +81,12 @@ __device__ __forceinline__ void bulk_copy(unsigned to, const char *from, int byt
     }
 }
 
+// TMA keeps no order with a thread's own stores to shared memory, unless this follows them.
+__device__ __forceinline__ void fence_before_bulk_copies()
+{
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 // Named barriers, for THREADS of a block. __syncthreads() is number 0.
 template <int THREADS> __device__ __forceinline__ void named_sync(int barrier)
 {

@@ -103,6 +103,12 @@ __device__ __forceinline__ int warpgroup_idx()
     return __shfl_sync(~0u, threadIdx.x / 128, 0);
 }
 
+// ptxas moves nothing across a pmevent, which otherwise does nothing.
+__device__ __forceinline__ void keep_order()
+{
+    asm volatile("pmevent 0;" ::: "memory");
+}
+
 // Left to themselves, the two warpgroups multiply at the same time, and then both add while the
 // tensor cores stand idle. So they take turns.
 struct Turns {

@@ -98,6 +98,26 @@ __device__ __forceinline__ int find_problem(const Work &work, Position &corner)
     return problem;
 }
 
+// A segment of a stack, as it would be in a call with only its problem.
+struct Unstacked {
+    Work work;
+    Segment segment;
+
+    __device__ __forceinline__ Unstacked(const Work &all, const Segment &stacked)
+        : work(all), segment(stacked)
+    {
+        const int problem = find_problem(all, segment.corner);
+        work.a.data += problem * all.stack.step_a;
+        work.b.data += problem * all.stack.step_b;
+        work.c.data += problem * all.stack.step_c;
+    }
+
+    __device__ __forceinline__ Result result() const
+    {
+        return segment_result(work, segment);
+    }
+};
+
 __device__ __forceinline__ void write(const Result &c, int row, int col, float sum)
 {
     if (contains(c, row, col)) {
@@ -163,10 +183,8 @@ __global__ void __launch_bounds__(WORK_HELPER_THREADS) add_parts(const __grid_co
     const int part_cols = work.has_turned_parts ? schedule.tile_rows : schedule.tile_cols;
     const int row = offset / part_cols;
     const int col = offset % part_cols;
-    Position corner = tile_corner(schedule, schedule.whole_tiles + blockIdx.x);
-    const int problem = find_problem(work, corner);
-    Result c = segment_result(work, {corner, 0, 0, -1});
-    c.data += problem * work.stack.step_c;
+    const Position corner = tile_corner(schedule, schedule.whole_tiles + blockIdx.x);
+    Result c = Unstacked(work, {corner, 0, 0, -1}).result();
     c = work.has_turned_parts ? turned(c) : c;
     wait_for_last_launch();
     if (offset >= schedule.tile_rows * schedule.tile_cols || !contains(c, row, col)) {

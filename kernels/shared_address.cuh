@@ -26,3 +26,15 @@ __device__ __forceinline__ float2 shared_load2(unsigned address)
                  : "memory");
     return pair;
 }
+
+__device__ __forceinline__ float shared_load(unsigned address)
+{
+    float value;
+    asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(address) : "memory");
+    return value;
+}
+
+__device__ __forceinline__ void shared_store(unsigned address, float value)
+{
+    asm volatile("st.shared.f32 [%0], %1;" ::"r"(address), "f"(value) : "memory");
+}

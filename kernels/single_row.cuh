@@ -31,8 +31,11 @@ template <int BN, int BK, int THREADS, bool K_MAJOR, bool ALIGNED> struct RowThr
     static constexpr int MY_COLS = COLS / ACROSS;
     static constexpr int SUMS = K_MAJOR ? MY_ROWS : MY_COLS;
     static constexpr int MY_DEPTH = K_MAJOR ? MY_COLS : MY_ROWS;
-    static constexpr int SLICES = (K_MAJOR ? ACROSS : THREADS) / 32; // warps that share a sum
-    static_assert(K_MAJOR ? ACROSS >= 32 : ACROSS <= 32, "no warp has two slices' sums");
+    static constexpr int SLICES =
+        ((K_MAJOR ? ACROSS : THREADS) + 31) / 32;                     // warps that share a sum
+    static constexpr int SPAN = K_MAJOR && ACROSS < 32 ? ACROSS : 32; // lanes that may share one
+    static_assert(K_MAJOR || ACROSS <= 32, "a warp has a part of every sum");
+    static_assert(BN <= THREADS, "a thread writes one element");
 
     float sums[SUMS] = {};
     const Position mine = {int(threadIdx.x / ACROSS), int(threadIdx.x % ACROSS * 4)};
@@ -92,13 +95,13 @@ template <int BN, int BK, int THREADS, bool K_MAJOR, bool ALIGNED> struct RowThr
         extern __shared__ float slice_sums[];
         constexpr int APART = K_MAJOR ? 1 : ACROSS; // the nearest lanes that share their sums
 #pragma unroll
-        for (int distance = 16; distance >= APART; distance /= 2) {
+        for (int distance = SPAN / 2; distance >= APART; distance /= 2) {
 #pragma unroll
             for (int i = 0; i < SUMS; i++) {
                 sums[i] += __shfl_xor_sync(~0u, sums[i], distance);
             }
         }
-        if (threadIdx.x % 32 < APART) {
+        if (threadIdx.x % SPAN < APART) {
             float *to = &slice_sums[threadIdx.x / 32 % SLICES * BN];
 #pragma unroll
             for (int i = 0; i < SUMS; i++) {
@@ -123,17 +126,18 @@ __global__ void __launch_bounds__(THREADS, RESIDENT) single_row(const __grid_con
 {
     begin_product(work.schedule);
     // job_segment's divisions would take a tenth of a small problem's time.
-    const bool is_whole_tile = blockIdx.x < work.schedule.whole_tiles;
+    const bool is_plain = blockIdx.x < work.schedule.whole_tiles && work.stack.further == 0;
 #pragma unroll 1
-    for (int which = 0; which < (is_whole_tile ? 1 : JOB_SEGMENTS); which++) {
-        const Segment segment = is_whole_tile
+    for (int which = 0; which < (is_plain ? 1 : JOB_SEGMENTS); which++) {
+        const Segment segment = is_plain
                                     ? Segment{{0, int(blockIdx.x * BN)}, 0, work.schedule.steps, -1}
                                     : job_segment(work.schedule, blockIdx.x, which);
         if (segment.steps == 0) {
             return;
         }
+        const Unstacked mine(work, segment);
         RowThread<BN, BK, THREADS, K_MAJOR, ALIGNED> thread;
-        thread.multiply(work, segment);
-        thread.write_sums(segment_result(work, segment));
+        thread.multiply(mine.work, mine.segment);
+        thread.write_sums(mine.result());
     }
 }

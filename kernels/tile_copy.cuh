@@ -10,12 +10,12 @@
 #include "work.h"
 
 // Starts the copy of WIDTH elements, or of as many zeros. L2 fetches the next step's too, since
-// DRAM is faster in longer runs.
-template <int WIDTH>
+// DRAM is faster in longer runs. Single elements always pass through L1.
+template <int WIDTH, bool THROUGH_L1 = false>
 __device__ __forceinline__ void copy_or_clear(unsigned to, const float *from, bool is_inside)
 {
 #if __CUDA_ARCH__ >= 800
-    if (WIDTH == 4) {
+    if (WIDTH == 4 && !THROUGH_L1) {
         asm volatile("{ .reg .pred outside; setp.eq.u32 outside, %2, 0;\n"
                      "cp.async.cg.shared.global.L2::256B [%0], [%1], 16, outside; }"
                      :
@@ -23,9 +23,9 @@ __device__ __forceinline__ void copy_or_clear(unsigned to, const float *from, bo
                      : "memory");
     } else {
         asm volatile("{ .reg .pred outside; setp.eq.u32 outside, %2, 0;\n"
-                     "cp.async.ca.shared.global.L2::256B [%0], [%1], 4, outside; }"
+                     "cp.async.ca.shared.global.L2::256B [%0], [%1], %3, outside; }"
                      :
-                     : "r"(to), "l"(from), "r"(unsigned(is_inside))
+                     : "r"(to), "l"(from), "r"(unsigned(is_inside)), "n"(4 * WIDTH)
                      : "memory");
     }
 #else
@@ -48,7 +48,7 @@ __device__ __forceinline__ uint64_t eviction_policy(bool goes_first)
 }
 
 // Single elements share their sectors with other copies, so only runs take the policy.
-template <int WIDTH>
+template <int WIDTH, bool THROUGH_L1>
 __device__ __forceinline__ void copy_or_clear(unsigned to, const float *from, bool is_inside,
                                               uint64_t policy)
 {
@@ -60,7 +60,7 @@ __device__ __forceinline__ void copy_or_clear(unsigned to, const float *from, bo
             : "r"(to), "l"(from), "r"(unsigned(is_inside)), "l"(policy)
             : "memory");
     } else {
-        copy_or_clear<WIDTH>(to, from, is_inside);
+        copy_or_clear<WIDTH, THROUGH_L1>(to, from, is_inside);
     }
 }
 
@@ -85,6 +85,9 @@ struct TileCopy {
     static constexpr int MOST_ACROSS = TURNED ? 16 : ALIGNED ? THREADS : 32;
     static constexpr int ACROSS = COLS / WIDTH < MOST_ACROSS ? COLS / WIDTH : MOST_ACROSS;
     static constexpr int DOWN = THREADS / ACROSS;
+    // A thin tile is mostly all of a thin input. Every block then asks for the same few lines at
+    // the same time, and the slices of L2 that hold them cannot keep up.
+    static constexpr bool THROUGH_L1 = LINES <= 32;
     static_assert(THREADS % ACROSS == 0 && (ROWS % DOWN == 0 || DOWN > ROWS));
 
     Matrix from; // from the thread's first element on
@@ -118,9 +121,9 @@ struct TileCopy {
             for (int row = part * DOWN; row < ROWS; row += parts * DOWN) {
 #pragma unroll
                 for (int col = 0; col < COLS; col += ACROSS * WIDTH) {
-                    copy_or_clear<WIDTH>(to + stage_bytes + bytes_to(row, col),
-                                         address(from, row, col), contains(from, row, col),
-                                         policy...);
+                    copy_or_clear<WIDTH, THROUGH_L1>(to + stage_bytes + bytes_to(row, col),
+                                                     address(from, row, col),
+                                                     contains(from, row, col), policy...);
                 }
             }
         }

@@ -50,7 +50,7 @@ typedef struct {
 } Prepared;
 
 // Problems of one size, whose matrices are these many elements apart. Their tiles are stacked, each
-// problem's below the last one's. Only the FP16 stages take more than one.
+// problem's below the last one's. Stage 14 takes only one.
 typedef struct {
     int further; // problems after the first
     int64_t step_a, step_b, step_c;
@@ -68,10 +68,10 @@ typedef struct {
     int k;
     Schedule schedule;
     char *workspace; // the parts come first
+    Stack stack;     // here, it shares a line of the constant cache with what every kernel reads
     Prepared prepared_a, prepared_b;
     int slab_steps, chunk_steps;
     int strip_lines;
-    Stack stack;
     Bias bias;
     int has_turned_parts; // they lie column by column, as C does
     int64_t

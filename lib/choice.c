@@ -29,8 +29,8 @@ struct ChoiceCache *choice_new_cache(void)
 
 static bool may_use(gemmlab_handle_t handle, const Planner *planner, const Work *call)
 {
-    const bool is_plain = call->stack.further == 0 && call->bias.data == NULL;
-    if (planner->takes_groups || !(is_plain || planner->is_guarded)) {
+    if (planner->takes_groups || (call->stack.further > 0 && !planner->takes_stacks) ||
+        (call->bias.data != NULL && !planner->is_guarded)) {
         return false;
     }
     if (call->k == 0) { // only C is scaled
@@ -44,20 +44,11 @@ static bool may_use(gemmlab_handle_t handle, const Planner *planner, const Work 
             handle_has_stage(handle, planner->stage));
 }
 
-// What a Stack or a Bias would take without tensor cores, which is then the caller's business.
+// What the call would take with no tensor cores and no Bias, which is then the caller's business.
 static double strict_ns(gemmlab_handle_t handle, const Work *call)
 {
     Plan plan;
-    if (call->stack.further == 0) {
-        return planner_choose(&PLANNER_REAL_SHAPES, call, &handle->gpu, PLAN_OPTIONS_NONE, &plan)
-                   ? plan.expected_ns
-                   : INFINITY;
-    }
-    Batch batch = {
-        .m = call->a.lines, .n = call->b.lines, .k = call->k, .count = call->stack.further + 1};
-    GroupCall group = {&batch, !call->a.is_k_major, call->b.is_k_major, {.batch_count = 1}};
-    return group_planner_choose(&group, &handle->gpu,
-                                (GroupOptions){.scheduler = SCHEDULER_HARDWARE}, &plan)
+    return planner_choose(&PLANNER_REAL_SHAPES, call, &handle->gpu, PLAN_OPTIONS_NONE, &plan)
                ? plan.expected_ns
                : INFINITY;
 }
@@ -65,9 +56,7 @@ static double strict_ns(gemmlab_handle_t handle, const Work *call)
 static Choice choose(gemmlab_handle_t handle, const Work *call, int64_t most_workspace_bytes)
 {
     const PlanOptions options = {PLANNER_CHOOSES, PLANNER_CHOOSES, most_workspace_bytes, 0};
-    const bool has_rival =
-        handle->forced_stage == 0 && !may_use(handle, &PLANNER_REAL_SHAPES, call);
-    double best_ns = has_rival ? strict_ns(handle, call) : INFINITY;
+    double best_ns = call->bias.data != NULL ? strict_ns(handle, call) : INFINITY;
     Choice best = {0};
     for (const Planner *const *planner = PLANNERS; *planner != NULL; planner++) {
         Plan plan;

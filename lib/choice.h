@@ -11,8 +11,8 @@ typedef struct {
     CUfunction functions[PLAN_MAX_STEPS];
 } Choice;
 
-// There is no stage if none gets by with the workspace. A Stack or a Bias gets only those that take
-// one, and only if they are faster than strict FP32. The choice holds until the next.
+// There is no stage if none gets by with the workspace. A Bias gets only those that take one, and
+// only if they are faster than strict FP32. The choice holds until the next.
 const Choice *choice_make(gemmlab_handle_t handle, const Work *call, int64_t most_workspace_bytes);
 
 // The memory of a handle's choices, for free(). NULL if there is none to be had.

@@ -78,7 +78,7 @@ gemmlab_status_t gemmlab_sgemm_grouped(gemmlab_handle_t handle, const void *tran
                                        int group_count, const int group_size[]);
 
 // The arguments of cublasSgemmStridedBatched. The strides are in elements, and no two C may
-// overlap. In tensor-core mode it may run stage 15 or 17, and does if one of them is forced.
+// overlap. It runs stage 15 or 17 only in tensor-core mode, even if one of them is forced.
 gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_operation_t transa,
                                                gemmlab_operation_t transb, int m, int n, int k,
                                                const float *alpha, const float *A, int lda,

@@ -240,10 +240,12 @@ gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_
     }
     REQUIRE(arguments_check_pointer("C", C));
     REQUIRE(arguments_check_limits(m, n, batch.k));
-    if (handle->math == GEMMLAB_MATH_TENSOR_CORES) {
+    // The grouped stage takes what the others leave: it cannot split K, but holds more tiles.
+    const bool forces_tensor_cores = handle->forced_stage > PLANNER_REAL_SHAPES.stage;
+    if (handle->math == GEMMLAB_MATH_TENSOR_CORES || !forces_tensor_cores) {
         const Work call =
             sgemm_call(transa, transb, &batch, (long long[]){strideA, strideB, strideC});
-        REQUIRE(sgemm_run(handle, &call, true));
+        REQUIRE(sgemm_run(handle, &call, false));
         if (handle->last_stage != 0) {
             return GEMMLAB_STATUS_SUCCESS;
         }

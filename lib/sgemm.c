@@ -40,9 +40,7 @@ static gemmlab_status_t run(gemmlab_handle_t handle, const Work *call, bool want
                                      launch(handle, choice, call, workspace.start));
         }
     }
-    return !wants_tensor_cores ? handle_fail(GEMMLAB_STATUS_ALLOC_FAILED,
-                                             "there is too little workspace for this product")
-                               : GEMMLAB_STATUS_SUCCESS;
+    return GEMMLAB_STATUS_SUCCESS;
 }
 
 gemmlab_status_t sgemm_run(gemmlab_handle_t handle, const Work *call, bool wants_tensor_cores)
@@ -89,5 +87,8 @@ gemmlab_status_t gemmlab_sgemm(gemmlab_handle_t handle, gemmlab_operation_t tran
     const Batch batch = arguments_drop_idle_product((Batch){
         m, n, k, 1, lda, ldb, ldc, *alpha, *beta, 0, (uint64_t)A, (uint64_t)B, (uint64_t)C});
     const Work call = sgemm_call(transa, transb, &batch, (long long[3]){0});
-    return sgemm_run(handle, &call, false);
+    REQUIRE(sgemm_run(handle, &call, false));
+    return handle->last_stage != 0 ? GEMMLAB_STATUS_SUCCESS
+                                   : handle_fail(GEMMLAB_STATUS_ALLOC_FAILED,
+                                                 "there is too little workspace for this product");
 }

@@ -6,5 +6,6 @@
 // The kernels are row-major, and a column-major A * B is a row-major B * A.
 Work sgemm_call(int transa, int transb, const Batch *sizes, const long long strides[3]);
 
-// If it `wants_tensor_cores` and they are not chosen, it launches nothing, and `last_stage` is 0.
+// If no stage can take the call, or it `wants_tensor_cores` and they are not chosen, it launches
+// nothing, and `last_stage` is 0.
 gemmlab_status_t sgemm_run(gemmlab_handle_t handle, const Work *call, bool wants_tensor_cores);

@@ -19,7 +19,10 @@ static const Tile TILES[] = {
     {TILE(16, 16, 128, 4, 4, 16, 3, 3)}, {TILE(4, 32, 64, 4, 4, 16, 4, 5)},
     {TILE(4, 16, 128, 4, 4, 32, 4, 4)},  {TILE(128, 128, 8, 8, 8, 1, 4, 2)},
     {TILE(64, 128, 8, 8, 8, 1, 4, 4)},   {TILE(64, 64, 8, 8, 4, 1, 4, 6)},
-    {TILE(64, 256, 16, 8, 8, 1, 3, 2)},
+    {TILE(64, 256, 16, 8, 8, 1, 3, 2)},  {TILE(256, 32, 8, 8, 8, 1, 4, 4)},
+    {TILE(256, 16, 8, 8, 4, 1, 4, 5)},   {TILE(128, 8, 16, 4, 4, 2, 3, 7)},
+    {TILE(128, 64, 8, 8, 8, 1, 4, 4)},   {TILE(16, 128, 16, 4, 4, 1, 3, 7)},
+    {TILE(32, 32, 16, 4, 4, 1, 3, 12)},  {TILE(16, 16, 16, 4, 4, 2, 3, 16)},
 };
 
 // Shared memory holds every warp's sums.
@@ -28,16 +31,13 @@ static const Tile TILES[] = {
         4 * (THREADS) / 32 * (BN), RESIDENT, 1
 
 static const Tile ROW_TILES[] = {
-    {ROW_TILE(128, 64, 256, 3, 0)},
-    {ROW_TILE(32, 256, 512, 2, 0)},
-    {ROW_TILE(32, 512, 512, 1, 0)},
-    {ROW_TILE(8, 2048, 512, 1, 0)},
+    {ROW_TILE(128, 64, 256, 3, 0)}, {ROW_TILE(32, 256, 512, 2, 0)}, {ROW_TILE(32, 512, 512, 1, 0)},
+    {ROW_TILE(8, 2048, 512, 1, 0)}, {ROW_TILE(128, 16, 128, 8, 0)},
 };
 
 static const Tile K_MAJOR_ROW_TILES[] = {
-    {ROW_TILE(32, 256, 256, 3, 1)},
-    {ROW_TILE(4, 512, 128, 8, 1)},
-    {ROW_TILE(2, 2048, 256, 4, 1)},
+    {ROW_TILE(32, 256, 256, 3, 1)}, {ROW_TILE(4, 512, 128, 8, 1)},  {ROW_TILE(2, 2048, 256, 4, 1)},
+    {ROW_TILE(32, 128, 128, 6, 1)}, {ROW_TILE(128, 32, 128, 6, 1)}, {ROW_TILE(128, 8, 128, 8, 1)},
 };
 
 static const Planner SINGLE_ROW[2] = {
@@ -49,8 +49,10 @@ static const Planner SINGLE_ROW[2] = {
 const Planner PLANNER_REAL_SHAPES = {
     .name = "real_shapes",
     .stage = 13,
+    .takes_stacks = true,
     .tiles = TILES,
     .tile_count = COUNT(TILES),
+    .later_tiles = ~0U << 13,
     .copies = COPIES_TURN_K_MAJOR,
     .single_row = SINGLE_ROW,
 };

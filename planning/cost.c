@@ -81,6 +81,19 @@ double cost_group_ns(const Tile *tile, const GroupLoad *load, int narrow_lines,
                1000 / gpu->clock_mhz;
 }
 
+// What an element of C costs more where it cannot be written in runs.
+static double awkward_write_cycles(const Planner *planner, const Result *c, const Constants *fit)
+{
+    if (!planner->is_guarded) {
+        return c->col_stride != 1       ? fit->scatter_cycles
+               : c->row_stride % 4 != 0 ? fit->odd_stride_cycles
+                                        : 0;
+    }
+    const bool has_pairs = (c->row_stride & c->col_stride & 1) == 0 &&
+                           (c->col_stride == 1 || planner->splits_a_itself);
+    return has_pairs ? 0 : fit->unpaired_cycles;
+}
+
 double cost_product_ns(const Planner *planner, const Work *work, const Tile *tile, const Gpu *gpu)
 {
     const Schedule *schedule = &work->schedule;
@@ -100,15 +113,8 @@ double cost_product_ns(const Planner *planner, const Work *work, const Tile *til
                 (ceil(schedule->jobs / slots) + straddles) * fit_of(tile, gpu)->job_ns +
                 overlap(loop_cycles(planner, work, tile, gpu) * cycle_ns,
                         bytes / (gpu->constants.plan_dram_share * gpu->dram_gbps));
-    if (work->c.col_stride != 1 && !planner->splits_a_itself) {
-        ns += gpu->constants.scatter_cycles * cycle_ns * elements / gpu->sm_count;
-    }
-    if (planner->is_guarded && (work->c.row_stride & work->c.col_stride & 1) != 0) {
-        ns += gpu->constants.unpaired_cycles * cycle_ns * elements / gpu->sm_count;
-    }
-    if (!planner->is_guarded && work->c.col_stride == 1 && work->c.row_stride % 4 != 0) {
-        ns += gpu->constants.odd_stride_cycles * cycle_ns * elements / gpu->sm_count;
-    }
+    ns += awkward_write_cycles(planner, &work->c, &gpu->constants) * cycle_ns * elements /
+          gpu->sm_count;
     if (shares > 0) {
         const double part_cycles =
             planner->is_guarded ? gpu->constants.fp16_part_cycles : gpu->constants.part_cycles;

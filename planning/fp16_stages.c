@@ -108,6 +108,7 @@ static void prepare_b(Plan *plan, const Gpu *gpu)
 const Planner PLANNER_FP16_SPLIT = {
     .name = "fp16_split",
     .stage = 15,
+    .takes_stacks = true,
     .uses_tensor_cores = true,
     .tiles = TILES_15,
     .tile_count = COUNT(TILES_15),
@@ -123,6 +124,7 @@ const Planner PLANNER_FP16_SPLIT = {
 const Planner PLANNER_REGISTER_SPLIT = {
     .name = "register_split",
     .stage = 17,
+    .takes_stacks = true,
     .uses_tensor_cores = true,
     .tiles = TILES_17,
     .tile_count = COUNT(TILES_17),

@@ -67,7 +67,7 @@ void planner_list_entries(const Planner *planner, void (*visit)(const char *entr
     }
 }
 
-// Tiles are no higher than wide, so a narrow problem may be computed as its transpose.
+// Most tiles are no higher than wide, so a narrow problem may be computed as its transpose.
 static Work swap(Work work)
 {
     const Work given = work;

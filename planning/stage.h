@@ -24,6 +24,7 @@ typedef struct Planner {
     const char *name; // of the kernel's template, and in the `planner` directive
     int stage;
     bool takes_groups; // then group_planner.h does the work, and the rest of this is empty
+    bool takes_stacks;
     bool uses_tensor_cores;
     const Tile *tiles;
     int tile_count;
@@ -32,7 +33,7 @@ typedef struct Planner {
     Copies copies;
     bool is_persistent;
     bool splits_a_itself; // only B is prepared, and C may lie either way at no cost
-    bool is_guarded;      // its error is FP32's whatever the inputs. It takes a Stack and a Bias
+    bool is_guarded;      // its error is FP32's whatever the inputs. It takes a Bias
     // On a skinny problem, the most of K that one thread sums, or 0 for no limit on any problem.
     int longest_skinny_sum;
     // Adds the launches before the product, and their workspace and time. May be NULL.

@@ -254,6 +254,15 @@ void support_need_program(const char *name)
     }
 }
 
+void support_need_python_module(const char *name)
+{
+    support_need_program("python3");
+    if (RUN("python3", "-c", FORMAT("import %s", name))->exit_status != 0) {
+        printf("# needs: Python's %s\n", name);
+        skip();
+    }
+}
+
 void support_need_toolkit_for(const char *gpu_name)
 {
     Gpu gpu;

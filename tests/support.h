@@ -86,6 +86,7 @@ void support_hide_gpu(void);
 void support_need_gpu(void);
 void support_need_counters(void);
 void support_need_program(const char *name);
+void support_need_python_module(const char *name);
 void support_need_toolkit_for(const char *gpu_name);
 
 void support_contains(const char *text, const char *part, bool wanted, const char *file, int line);

@@ -13,7 +13,8 @@ static const char *const SCENES[] = {"zero_factors", "bad_arguments", "little_wo
 static const char GUARD_CLIENT[] = "build/library_guard_client";
 static const char BLAS_LIBRARY[] = "build/libgemmlab_blas.so";
 static const char GROUPED_CLIENT[] = "build/library_grouped_client";
-static const char *const GROUPED_SCENES[] = {"mixed", "many", "strided", "refusals"};
+static const char *const GROUPED_SCENES[] = {
+    "mixed", "many", "strided", "odd_steps", "strided_in_spite_of_force", "refusals"};
 
 static void use_emulated_driver(void)
 {
@@ -239,7 +240,10 @@ TEST(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu)
 TEST(a_call_waits_for_the_writer_of_its_inputs_on_a_gpu)
 {
     need_hopper();
-    assert_status(RUN(CLIENT, "after_a_late_writer"), 0);
+    static const char *const WRITERS[] = {"a_kernel", "a_copy", "a_memset", "another_stream"};
+    for (size_t i = 0; i < COUNT(WRITERS); i++) {
+        assert_status(RUN("build/library_order_client", FORMAT("after_%s", WRITERS[i])), 0);
+    }
 }
 
 static int count_of(const char *text, const char *word)
@@ -251,13 +255,18 @@ static int count_of(const char *text, const char *word)
     return count;
 }
 
-static const char *run_preloaded(const char *mode, const char *scene)
+static const char *log_of(const char *mode, const char *program, const char *argument)
 {
     return assert_status(RUN("env", FORMAT("LD_PRELOAD=%s", support_keep(places_own(BLAS_LIBRARY))),
-                             "GEMMLAB_BLAS_LOG=1", FORMAT("GEMMLAB_BLAS=%s", mode),
-                             "build/library_blas_client", scene),
+                             "GEMMLAB_BLAS_LOG=1", FORMAT("GEMMLAB_BLAS=%s", mode), program,
+                             argument),
                          0)
         ->errors;
+}
+
+static const char *run_preloaded(const char *mode, const char *scene)
+{
+    return log_of(mode, "build/library_blas_client", scene);
 }
 
 TEST(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu)
@@ -268,13 +277,33 @@ TEST(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu)
     assert_int_equal(count_of(log, "with a bias"), 1);
     assert_int_equal(count_of(run_preloaded("always", "wide_with_bias"), "with a bias"), 6);
     assert_int_equal(count_of(run_preloaded("", "captured"), " took "), 1);
+    assert_int_equal(count_of(run_preloaded("", "threads"), " took "), 12);
     assert_lacks(run_preloaded("", "not_for_us"), "gemmlab");
     assert_string_equal(run_preloaded("off", "plain"), "");
     log = run_preloaded("strict", "plain");
-    assert_int_equal(count_of(log, "stage 13 took") + count_of(log, "stage 16 took"), 5);
+    assert_int_equal(count_of(log, "stage 13 took"), 5);
     log = run_preloaded("fast", "plain");
     assert_contains(log, "GEMMLAB_BLAS is 'fast'");
     assert_lacks(log, " took ");
+}
+
+// Four threads make three calls each, and then three are captured.
+TEST(pytorch_runs_on_the_preloaded_library_on_a_gpu)
+{
+    need_hopper();
+    support_need_python_module("torch");
+    const char *log = log_of("", "python3", "tests/programs/torch_products.py");
+    assert_int_equal(count_of(log, " took "), 15);
+    assert_int_equal(count_of(log, "with a bias"), 5);
+}
+
+// CuPy itself refuses to call cuBLAS in a capture.
+TEST(cupy_runs_on_the_preloaded_library_on_a_gpu)
+{
+    need_hopper();
+    support_need_python_module("cupy");
+    assert_int_equal(count_of(log_of("", "python3", "tests/programs/cupy_products.py"), " took "),
+                     12);
 }
 
 TEST(the_preloaded_library_passes_xblat3s_on_a_gpu)
@@ -319,6 +348,8 @@ int main(void)
         LONG(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu),
         LONG(a_call_waits_for_the_writer_of_its_inputs_on_a_gpu),
         LONG(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu),
+        LONG(pytorch_runs_on_the_preloaded_library_on_a_gpu),
+        LONG(cupy_runs_on_the_preloaded_library_on_a_gpu),
         LONG(the_preloaded_library_passes_xblat3s_on_a_gpu),
         LONG(the_preloaded_library_exports_only_its_five_calls),
     };

@@ -52,6 +52,9 @@ static const struct {
     {"15 17", "FENCE", "mbarrier.init"},        // ptxas writes it, whatever the source says
     {"15 17", "WARPGROUP.ARRIVE", "wgmma.f"},   // and puts this one back where the source lacks it
     {"16", "BAR.", "the last of the old ones"}, // a product's barriers stand between, unlike walk's
+    {"17", "BAR.", "// it has been read"}, // its problems' tile has one band, unlike stage 15's
+    // Not harmless, but beyond the search for races, as docs/static-analysis.md says.
+    {"15 17", "", "fence_before_bulk_copies();"},
     // Only the library lets a call's first launch start early. Its client's late writer tries that.
     {"13 14", "ACQBULK", "begin_product("},
     {"15 17", "ACQBULK", "kernels/split_"},
@@ -293,7 +296,8 @@ TEST(mutants_of_stage_15_are_caught)
          "--shape 33x31x33 --set SPLITS=1,TILE=1", "--shape 34x30x34 --set SPLITS=1,TILE=1",
          "--shape 35x31x39 --set SPLITS=1,TILE=1", "--shape 36x29x37 --set SPLITS=1,TILE=1",
          "--shape 37x31x40 --set SPLITS=1,TILE=1", "--shape 38x30x40 --set SPLITS=1,TILE=1",
-         "--shape 39x31x35 --set SPLITS=1,TILE=1", "--shape 39x31x36 --set SPLITS=1,TILE=1"},
+         "--shape 39x31x35 --set SPLITS=1,TILE=1", "--shape 39x31x36 --set SPLITS=1,TILE=1",
+         "--shape 40x71x40 --set SPLITS=1,TILE=1"},
         "--shape 17000x8x200 --set SPLITS=1 --set TILE=1"});
 }
 

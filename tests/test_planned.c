@@ -40,7 +40,7 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
             gemm.layout = (Layout){i & 2, i & 4, i / 8 % 5, i / 40 % 2, false};
             Work call = plan_call(&gemm);
             call.stack.further =
-                (*planner)->is_guarded && i % 4 == 0 ? (int)random_side(seed, 6) : 0;
+                (*planner)->takes_stacks && i % 4 == 0 ? (int)random_side(seed, 6) : 0;
             PlanOptions options = PLAN_OPTIONS_NONE;
             options.most_workspace_bytes = (*planner)->stage == 13 && i % 3 == 0 ? 0 : INT64_MAX;
             Plan plan;
@@ -135,7 +135,8 @@ TEST(every_tile_is_right_on_the_cpu)
 // column of C.
 static void check_every_row_tile(const char *back_end)
 {
-    static const int SIDES[] = {20, 68, 132, 252, 516, 1004, 2004, 4100, 6004, 12804, 30004, 70004};
+    static const int SIDES[] = {8,    20,   68,   132,   252,   516,  1004,
+                                2004, 4100, 6004, 12804, 30004, 70004};
     json_t *entries = support_keep_json(json_object());
     for (size_t i = 0; i < 4 * COUNT(SIDES) * COUNT(SIDES); i++) {
         const int lines = SIDES[i / 4 % COUNT(SIDES)], k = SIDES[i / 4 / COUNT(SIDES)],

@@ -171,16 +171,6 @@ TEST(a_damaged_capture_is_refused)
     }
 }
 
-static void need_python_module(const char *name)
-{
-    support_need_counters();
-    support_need_program("python3");
-    if (RUN("python3", "-c", FORMAT("import %s", name))->exit_status != 0) {
-        print_message("skipped: Python has no %s\n", name);
-        skip();
-    }
-}
-
 static void assert_full_page(const json_t *output, const char *name)
 {
     const json_t *kernel = kernel_named(output, name);
@@ -195,7 +185,8 @@ static void assert_full_page(const json_t *output, const char *name)
 TEST(a_triton_kernel_gets_its_python_lines)
 {
     static const char *const TYPES[] = {"f16", "f32"};
-    need_python_module("triton");
+    support_need_counters();
+    support_need_python_module("triton");
     for (size_t i = 0; i < COUNT(TYPES); i++) {
         const ProcessResult *run =
             GEMMLAB("run", TO_A_FOLDER, "--kernel", "^matmul", "--", "python3",
@@ -212,7 +203,8 @@ TEST(a_triton_kernel_gets_its_python_lines)
 TEST(a_cupy_kernel_gets_a_page_and_its_race_is_found)
 {
     static const char SCRIPT[] = "tests/programs/cupy_reverse.py";
-    need_python_module("cupy");
+    support_need_counters();
+    support_need_python_module("cupy");
     const ProcessResult *run =
         assert_status(GEMMLAB("run", TO_A_FOLDER, "--", "python3", SCRIPT), 0);
     assert_contains(run->errors, "first: 255");

@@ -44,13 +44,14 @@ build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h core/*.h kern
 # What tests/test_library.c runs: a user's program, BLAS's sgemm_ for Netlib's tests, and a driver
 # that runs the library's machine code on the CPU.
 LIBRARY_TESTERS := build/library_client build/library_grouped_client build/released_client \
-                   build/library_guard_client build/library_blas_client \
+                   build/library_guard_client build/library_blas_client build/library_order_client \
                    build/library_benchmark build/libsgemm_shim.so build/emulated/libcuda.so.1
 WITH_LIBRARY = -Lbuild -lgemmlab -Wl,-rpath,'$$ORIGIN' -pthread -ldl -lm
 
 build/library_%: build/objects/tests/library/%.o build/objects/tests/library/device.o $(LIBRARY)
 	@$(CC) $(CFLAGS) $(filter %.o,$^) $(WITH_LIBRARY) -o $@
 
+build/library_client build/library_order_client: build/objects/tests/library/exact.o
 build/library_guard_client build/library_blas_client: build/objects/tests/library/wide.o
 build/library_blas_client: build/objects/tests/library/blas.o
 

@@ -121,16 +121,8 @@ static bool is_a_product(const Offer *offer)
 
 static gemmlab_status_t run(gemmlab_handle_t handle, const Offer *offer)
 {
-    const Batch *sizes = &offer->sizes;
     gemmlab_set_stream(handle, offer->stream);
-    if (mode == MODE_STRICT && sizes->count > 1 && offer->bias == NULL) {
-        return gemmlab_sgemm_strided_batched(
-            handle, offer->transa, offer->transb, sizes->m, sizes->n, sizes->k, &sizes->alpha,
-            (float *)sizes->a, sizes->lda, offer->strides[0], (float *)sizes->b, sizes->ldb,
-            offer->strides[1], &sizes->beta, (float *)sizes->c, sizes->ldc, offer->strides[2],
-            sizes->count);
-    }
-    Work call = sgemm_call(offer->transa, offer->transb, sizes, offer->strides);
+    Work call = sgemm_call(offer->transa, offer->transb, &offer->sizes, offer->strides);
     call.bias.data = offer->bias;
     return sgemm_run(handle, &call, mode != MODE_STRICT || offer->bias != NULL);
 }

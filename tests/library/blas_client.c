@@ -12,7 +12,7 @@ static const Wide LARGE = {.transa = 1, 0, 1536, 1024, 512, 1, 1, 0};
     blas_handle, (cublasOperation_t)(call).transa, (cublasOperation_t)(call).transb, (call).m, \
         (call).n, (call).k
 
-static cublasHandle_t blas_handle;
+static _Thread_local cublasHandle_t blas_handle;
 
 static cublasStatus_t sgemm(Wide call, const float *alpha, const float *beta)
 {
@@ -131,6 +131,31 @@ static void captured(UNUSED gemmlab_handle_t handle)
     wide_require_result(&call, MOST_UNITS);
 }
 
+static void *work_alone(void *unused)
+{
+    enum {
+        CALLS = 3
+    };
+    CUstream stream = NULL;
+    SUCCEED(blas.cublasCreate(&blas_handle));
+    Wide call = wide_make(LARGE);
+    SUCCEED(device.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    SUCCEED(blas.cublasSetStream(blas_handle, stream));
+    call.beta = 1;
+    for (int i = 0; i < CALLS; i++) {
+        SUCCEED(sgemm(call, &call.alpha, &call.beta));
+    }
+    SUCCEED(device.cuStreamSynchronize(stream));
+    call.alpha = CALLS;
+    wide_require_result(&call, MOST_UNITS);
+    return unused;
+}
+
+static void threads(UNUSED gemmlab_handle_t handle)
+{
+    device_run_threads(work_alone);
+}
+
 static void not_for_us(UNUSED gemmlab_handle_t handle)
 {
     check_sgemm((Wide){.m = 64, 64, 64, 1, 1, 0}, MOST_UNITS);
@@ -155,11 +180,9 @@ static void not_for_us(UNUSED gemmlab_handle_t handle)
 
 int main(int count, char **arguments)
 {
-    static const DeviceScene SCENES[] = {{"plain", plain},
-                                         {"wide_with_bias", wide_with_bias},
-                                         {"captured", captured},
-                                         {"not_for_us", not_for_us},
-                                         {NULL, NULL}};
+    static const DeviceScene SCENES[] = {
+        {"plain", plain},     {"wide_with_bias", wide_with_bias}, {"captured", captured},
+        {"threads", threads}, {"not_for_us", not_for_us},         {NULL, NULL}};
     blas_handle = blas_shared_handle();
     return device_play(SCENES, count == 2 ? arguments[1] : "");
 }

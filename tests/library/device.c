@@ -31,6 +31,14 @@ gemmlab_handle_t device_create_handle(void)
     return handle;
 }
 
+CUstream device_use_new_stream(gemmlab_handle_t handle)
+{
+    CUstream stream = NULL;
+    SUCCEED(device.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    SUCCEED(gemmlab_set_stream(handle, stream));
+    return stream;
+}
+
 float *device_copy_in(const float *values, size_t count)
 {
     CUdeviceptr copy = 0;
@@ -47,6 +55,20 @@ void device_copy_out(float *values, float *copy, size_t count)
     if (count > 0) {
         SUCCEED(device.cuMemcpyDtoH(values, (CUdeviceptr)copy, count * sizeof(float)));
         SUCCEED(device.cuMemFree((CUdeviceptr)copy));
+    }
+}
+
+void device_run_threads(void *(*work)(void *unused))
+{
+    enum {
+        THREADS = 4
+    };
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        SUCCEED(pthread_create(&threads[i], NULL, work, NULL));
+    }
+    for (int i = 0; i < THREADS; i++) {
+        SUCCEED(pthread_join(threads[i], NULL));
     }
 }
 

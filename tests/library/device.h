@@ -12,7 +12,8 @@
     X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoD) X(cuMemcpyDtoH) X(cuStreamCreate) \
     X(cuStreamSynchronize) X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiate) \
     X(cuGraphLaunch) X(cuGraphClone) X(cuGraphDestroy) X(cuDeviceGetName) \
-    X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuLaunchKernelEx)
+    X(cuLibraryLoadData) X(cuLibraryGetKernel) X(cuLaunchKernelEx) X(cuMemcpyDtoDAsync) \
+    X(cuMemsetD32Async) X(cuEventCreate) X(cuEventRecord) X(cuStreamWaitEvent)
 // clang-format on
 
 typedef struct {
@@ -28,11 +29,16 @@ _Noreturn void device_give_up(const char *condition, const char *file, int line)
 
 gemmlab_handle_t device_create_handle(void);
 
+CUstream device_use_new_stream(gemmlab_handle_t handle);
+
 // The copy on the device has exactly that size, and is complete on return.
 float *device_copy_in(const float *values, size_t count);
 
 // Copies it back and frees it.
 void device_copy_out(float *values, float *copy, size_t count);
+
+// Four at once. It returns when all have ended.
+void device_run_threads(void *(*work)(void *unused));
 
 typedef struct {
     const char *name;

@@ -147,12 +147,16 @@ static void many(gemmlab_handle_t handle)
     require_result(1);
 }
 
-static void strided(gemmlab_handle_t handle)
+static void multiply_strided(gemmlab_handle_t handle, int stage)
 {
     for (int transposes = 0; transposes < 4; transposes++) {
         add_group(transposes, 33 + transposes, 70, 21, 5, transposes == 2 ? 0 : 2, 1);
     }
-    for (int i = 0; i < 5; i++) { // these share their B
+    add_group(0, 4, 4, 1500, 5, 1, 1); // K is split
+    add_group(1, 3, 70, 40, 5, 1, 1);  // the transpose is computed
+    add_group(2, 1, 50, 300, 5, 1, 1); // C is one row,
+    add_group(0, 52, 1, 300, 5, 1, 1); // or one column
+    for (int i = 0; i < 5; i++) {      // these share their B
         call.starts[1][i] = call.starts[1][0];
     }
     copy_in();
@@ -169,8 +173,36 @@ static void strided(gemmlab_handle_t handle)
             handle, call.transa[at], call.transb[at], call.m[at], call.n[at], call.k[at],
             &call.alpha[at], firsts[0], call.lda[at], strides[0], firsts[1], call.ldb[at],
             strides[1], &call.beta[at], firsts[2], call.ldc[at], strides[2], 5));
+        REQUIRE(gemmlab_last_stage(handle) == stage);
     }
     require_result(1);
+}
+
+static void strided(gemmlab_handle_t handle)
+{
+    multiply_strided(handle, 13);
+}
+
+// The first problem allows wide copies, and the second does not.
+static void odd_steps(gemmlab_handle_t handle)
+{
+    const float one = 1;
+    add_group(1, 16, 16, 16, 1, 1, 1);
+    add_matrix(1, true);
+    add_group(1, 16, 16, 16, 1, 1, 1);
+    copy_in();
+    const int step = call.starts[0][1];
+    SUCCEED(gemmlab_sgemm_strided_batched(handle, GEMMLAB_OP_N, GEMMLAB_OP_T, 16, 16, 16, &one,
+                                          on_device, call.lda[0], step,
+                                          on_device + call.starts[1][0], call.ldb[0], step, &one,
+                                          on_device + call.starts[2][0], call.ldc[0], step, 2));
+    require_result(1);
+}
+
+static void strided_in_spite_of_force(gemmlab_handle_t handle)
+{
+    SUCCEED(gemmlab_force_stage(handle, 14));
+    multiply_strided(handle, 16);
 }
 
 static void require_refusal(gemmlab_handle_t handle, int *argument, int value,
@@ -232,8 +264,10 @@ static void graph(gemmlab_handle_t handle)
 
 int main(int count, char **arguments)
 {
-    static const DeviceScene SCENES[] = {{"mixed", mixed},     {"many", many},
-                                         {"strided", strided}, {"refusals", refusals},
-                                         {"graph", graph},     {NULL, NULL}};
+    static const DeviceScene SCENES[] = {
+        {"mixed", mixed},         {"many", many},
+        {"strided", strided},     {"refusals", refusals},
+        {"odd_steps", odd_steps}, {"strided_in_spite_of_force", strided_in_spite_of_force},
+        {"graph", graph},         {NULL, NULL}};
     return device_play(SCENES, count == 2 ? arguments[1] : "");
 }

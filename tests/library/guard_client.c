@@ -58,7 +58,7 @@ static void stacks(gemmlab_handle_t handle)
     multiply_and_check(handle, (Wide){.m = 512, 512, 512, 20, 1, 0});
     REQUIRE(gemmlab_last_stage(handle) == 15 || gemmlab_last_stage(handle) == 17);
     multiply_and_check(handle, (Wide){.m = 8, 8, 8, 1000, 1, 0});
-    REQUIRE(gemmlab_last_stage(handle) == 16);
+    REQUIRE(gemmlab_last_stage(handle) == 13);
 }
 
 int main(int count, char **arguments)
