@@ -7,6 +7,7 @@
 #include <cuda.h>
 #include <dlfcn.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -58,6 +59,7 @@ int support_run_cases(const struct CMUnitTest *cases, size_t count)
         return 1;
     }
     unsetenv("CASE");
+    signal(SIGINT, SIG_DFL); // a background job ignores it, and so would its children
     return _cmocka_run_group_tests("cases", chosen, chosen_count, NULL, NULL);
 }
 

@@ -233,8 +233,7 @@ TEST(a_shortage_is_the_machines_fault)
 TEST(ctrl_c_during_a_compilation_leaves_no_scratch_folder)
 {
     use_as_host_compiler(FORMAT("printf %%s \"$PWD\" >'%s'\nkill -INT 0", support_path("seen")));
-    const ProcessResult *run = RUN("setsid", "env", "--default-signal=INT", support_program,
-                                   "analyze", "1", "--gpu", "h100");
+    const ProcessResult *run = RUN("setsid", support_program, "analyze", "1", "--gpu", "h100");
     assert_lacks(assert_status(run, 128 + SIGINT)->errors, "gemmlab:");
     assert_contains(support_read(support_path("seen")), NVCC_FOLDER_PREFIX);
     assert_false(support_exists(support_read(support_path("seen"))));

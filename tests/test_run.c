@@ -61,7 +61,6 @@ static void pages_outlast_the_program(void)
         const char *way;
         int exit_status;
     } ENDS[] = {{"fail", 3}, {"crash", 128 + SIGSEGV}, {"interrupt", 128 + SIGINT}, {"fork", 0}};
-    signal(SIGINT, SIG_DFL); // a background job ignores it
     for (size_t i = 0; i < COUNT(ENDS); i++) {
         const json_t *output = support_json(assert_status(
             GEMMLAB("run", PRODUCT, TO_A_FOLDER, "--", ENDS[i].way), ENDS[i].exit_status != 0));
