@@ -204,9 +204,12 @@ static void look_for_proxy_fence(const Visit *visit, Touch write)
         AUTO_FREE char *place =
             program_describe_place(program, &program->instructions[write.instruction]);
         machine_warn(machine, visit->instruction,
-                     "%s reads shared memory that a thread writes at %s, and may see the old "
-                     "contents: put fence.proxy.async after the store, before the barrier",
-                     visit->touch.kind == ACCESS_BULK_READ ? "TMA" : "wgmma", place);
+                     "%s %s shared memory that a thread writes at %s, and may %s: put "
+                     "fence.proxy.async after the store, before the barrier",
+                     visit->touch.kind == ACCESS_WGMMA_READ ? "wgmma" : "TMA",
+                     hazards_verb(visit->touch), place,
+                     visit->touch.kind == ACCESS_BULK_WRITE ? "be overwritten by that store"
+                                                            : "see the old contents");
     }
 }
 
@@ -333,6 +336,11 @@ static void write_cell(Visit *visit, Cell *cell, uint32_t address, uint32_t offs
         if (!is_over(visit, cell->reads[i]) && races(visit, cell->reads[i])) {
             report_race(visit, cell->reads[i], address);
         }
+    }
+    // st.async completes at an mbarrier too, but does not go through TMA.
+    if (visit->touch.kind == ACCESS_BULK_WRITE &&
+        visit->instruction->opcode->execute != bulk_copy_registers) {
+        look_for_proxy_fence(visit, write);
     }
     // Others' atomics must come after the store too, and they look among the reads.
     if (visit->touch.kind == ACCESS_ATOMIC && write.kind == ACCESS_STORE) {

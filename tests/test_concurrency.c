@@ -152,13 +152,22 @@ TEST(faults_of_asynchronous_work_are_named)
 
 TEST(a_missing_proxy_fence_is_a_warning)
 {
-    for (int way = 10; way <= 11; way++) {
+    static const char *const CASES[][2] = {{"10", NULL},
+                                           {"11", "TMA reads shared memory that a thread writes"},
+                                           {"12", NULL},
+                                           {"13", "TMA copies to shared memory that a thread"}};
+    for (size_t i = 0; i < COUNT(CASES); i++) {
         const char *text =
             assert_status(RUN(FAST_PROGRAM, "check", TMA_WGMMA, "--types", "f16,f32", "--layout",
-                              "rcr", ON_CPU, TMA_SHAPE, "--alpha", FORMAT("%d", way)),
+                              "rcr", ON_CPU, TMA_SHAPE, "--alpha", CASES[i][0]),
                           0)
                 ->output;
-        assert_int_equal(strstr(text, "put fence.proxy.async after the store") != NULL, way == 11);
+        if (CASES[i][1] == NULL) {
+            assert_lacks(text, "fence.proxy.async");
+        } else {
+            assert_contains(text, CASES[i][1]);
+            assert_contains(text, "put fence.proxy.async after the store");
+        }
     }
 }
 

@@ -52,9 +52,8 @@ static const struct {
     {"15 17", "FENCE", "mbarrier.init"},        // ptxas writes it, whatever the source says
     {"15 17", "WARPGROUP.ARRIVE", "wgmma.f"},   // and puts this one back where the source lacks it
     {"16", "BAR.", "the last of the old ones"}, // a product's barriers stand between, unlike walk's
-    {"17", "BAR.", "// it has been read"}, // its problems' tile has one band, unlike stage 15's
-    // Not harmless, but beyond the search for races, as docs/static-analysis.md says.
-    {"15 17", "", "fence_before_bulk_copies();"},
+    {"17", "BAR.", "// it has been read"},    // its problems' tile has one band, unlike stage 15's
+    {"15 17", "MEMBAR", "fence.proxy.async"}, // no source can have its FENCE without this
     // Only the library lets a call's first launch start early. Its client's late writer tries that.
     {"13 14", "ACQBULK", "begin_product("},
     {"15 17", "ACQBULK", "kernels/split_"},
@@ -163,7 +162,8 @@ static int check(const Subject *subject)
                         subject->problems[i]);
         const ProcessResult *run = RUN("sh", "-c", command);
         // No stage has a warning, so one that a mutant gets has caught it.
-        const bool warns = strstr(run->output, "may have exited") != NULL;
+        const bool warns = strstr(run->output, "may have exited") != NULL ||
+                           strstr(run->output, "put fence.proxy.async") != NULL;
         status = warns ? STATUS_WRONG : run->exit_status;
     }
     return status;
@@ -298,7 +298,7 @@ TEST(mutants_of_stage_15_are_caught)
          "--shape 37x31x40 --set SPLITS=1,TILE=1", "--shape 38x30x40 --set SPLITS=1,TILE=1",
          "--shape 39x31x35 --set SPLITS=1,TILE=1", "--shape 39x31x36 --set SPLITS=1,TILE=1",
          "--shape 40x71x40 --set SPLITS=1,TILE=1"},
-        "--shape 17000x8x200 --set SPLITS=1 --set TILE=1"});
+        "--shape 17000x9x200 --set SPLITS=1 --set TILE=1"});
 }
 
 TEST(mutants_of_stage_16_are_caught)
@@ -321,7 +321,7 @@ TEST(mutants_of_stage_17_are_caught)
          "--shape 101x31x40 --set SPLITS=1", "--shape 101x31x35 --set SPLITS=1",
          "--shape 101x31x34 --set SPLITS=1", "--shape 101x31x36 --set SPLITS=1",
          "--shape 101x31x38 --set SPLITS=1", "--shape 101x29x36 --set SPLITS=1"},
-        "--shape 17000x32x400 --set SPLITS=1"});
+        "--shape 17000x31x400 --set SPLITS=1"});
 }
 
 int main(void)

@@ -20,7 +20,9 @@ enum {
     NO_BARRIER_BEFORE_REUSE,
     NO_BARRIER_BEFORE_STORE,
     A_FROM_REGISTERS, // which is right
-    NO_PROXY_FENCE
+    NO_PROXY_FENCE,
+    CLEARS_TILES, // which is right
+    CLEARS_TILES_WITH_NO_FENCE
 };
 constexpr int TILE = 64;
 constexpr int TILE_BYTES = TILE * 128;
@@ -93,6 +95,12 @@ __global__ void __cluster_dims__(1, 2, 1)
     const int my_row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4, box = TILE * width;
     if (threadIdx.x == 0) {
         PTX("mbarrier.init.shared.b64 [%0], 1; fence.proxy.async;" ::"r"(barrier));
+    }
+    if (way >= CLEARS_TILES) {
+        tiles[threadIdx.x] = 0;
+    }
+    if (way == CLEARS_TILES) {
+        PTX("fence.proxy.async;" ::);
     }
     float sums[32] = {};
     for (int k = 0, step = 0; k < K; k += 128 / sizeof(T), step++) {
