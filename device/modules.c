@@ -132,6 +132,7 @@ Status modules_find_kernel(Modules *modules, const Binary *binary, const LoadedK
     TRY(cubin_find_kernel(&module->cubin, function->name, &function->loaded.code, error));
     TRY(read_program(module, function, error));
     Program *program = &function->loaded.program;
+    program_restore_nans(program, function->loaded.code.code.data, function->loaded.code.code.size);
     for (size_t i = 0; i < program->file_count && modules->kernel != NULL; i++) {
         AUTO_FREE char *seen = program->files[i];
         program->files[i] = source_names_translate(modules->kernel, binary, seen);

@@ -4,12 +4,14 @@
 #include "sass/decode.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     MAX_LINE_BYTES = 16384,
-    MAX_FILES = 1024
+    MAX_FILES = 1024,
+    IMMEDIATE_OFFSET_BYTES = 4 // in an instruction
 };
 
 typedef struct {
@@ -128,6 +130,20 @@ Status program_parse(const char *listing, const char *function, Program *program
         decode_instruction(&program->instructions[i], labels);
     }
     return STATUS_OK;
+}
+
+void program_restore_nans(Program *program, const uint8_t *code, size_t code_bytes)
+{
+    for (size_t i = 0; i < program->count && i < code_bytes / INSTRUCTION_BYTES; i++) {
+        Instruction *instruction = &program->instructions[i];
+        for (size_t source = 0; source < instruction->source_count; source++) {
+            if (isnan(instruction->sources[source].real)) {
+                uint32_t bits = 0;
+                memcpy(&bits, code + i * INSTRUCTION_BYTES + IMMEDIATE_OFFSET_BYTES, sizeof bits);
+                instruction->sources[source].value = bits;
+            }
+        }
+    }
 }
 
 void program_free(Program *program)

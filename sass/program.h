@@ -196,6 +196,9 @@ typedef struct {
 Status program_parse(const char *listing, const char *function, Program *program, Error *error);
 void program_free(Program *program);
 
+// nvdisasm prints a NaN without its payload, so such a constant is read from the machine code.
+void program_restore_nans(Program *program, const uint8_t *code, size_t code_bytes);
+
 // The opcode and its modifiers, such as "LDS.128".
 char *program_mnemonic(const Instruction *instruction);
 

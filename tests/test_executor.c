@@ -41,6 +41,13 @@ TEST(stages_and_styles_are_right_on_every_target)
     }
 }
 
+TEST(a_constant_that_reads_as_nan_keeps_its_bits)
+{
+    assert_status(GEMMLAB("check", "tests/kernels/nan_constants.cu", "--on", "cpu", "--gpu", "h100",
+                          "--shape", "3x3x3"),
+                  0);
+}
+
 TEST(stages_and_styles_are_right_on_a_ragged_problem)
 {
     const char *output =
@@ -220,6 +227,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         LONG(every_stage_is_right_on_the_edge_cases),
         LONG(stages_and_styles_are_right_on_every_target),
+        CASE(a_constant_that_reads_as_nan_keeps_its_bits),
         LONG(stages_and_styles_are_right_on_a_ragged_problem),
         CASE(wrong_numbers_fail_as_on_a_gpu),
         CASE(each_hazard_is_reported_with_its_lines),
