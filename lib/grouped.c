@@ -209,6 +209,18 @@ gemmlab_status_t gemmlab_sgemm_grouped(gemmlab_handle_t handle, const void *tran
     return run(handle, &launches);
 }
 
+// A forced stage gets a batch only if it takes any, and the math mode allows it.
+static bool may_stack(gemmlab_handle_t handle)
+{
+    for (const Planner *const *planner = PLANNERS; *planner != NULL; planner++) {
+        if ((*planner)->stage == handle->forced_stage) {
+            return (*planner)->takes_stacks &&
+                   (!(*planner)->uses_tensor_cores || handle->math == GEMMLAB_MATH_TENSOR_CORES);
+        }
+    }
+    return true;
+}
+
 gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_operation_t transa,
                                                gemmlab_operation_t transb, int m, int n, int k,
                                                const float *alpha, const float *A, int lda,
@@ -241,8 +253,7 @@ gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_
     REQUIRE(arguments_check_pointer("C", C));
     REQUIRE(arguments_check_limits(m, n, batch.k));
     // The grouped stage takes what the others leave: it cannot split K, but holds more tiles.
-    const bool forces_tensor_cores = handle->forced_stage > PLANNER_REAL_SHAPES.stage;
-    if (handle->math == GEMMLAB_MATH_TENSOR_CORES || !forces_tensor_cores) {
+    if (may_stack(handle)) {
         const Work call =
             sgemm_call(transa, transb, &batch, (long long[]){strideA, strideB, strideC});
         REQUIRE(sgemm_run(handle, &call, false));

@@ -204,7 +204,8 @@ static void try_splits(Search *search, const Work *call, bool is_swapped, const 
     // The splits that just fill the SMs with one block each, with two, and so on.
     const int64_t clusters = search->gpu->sm_count / tile->cluster;
     const int resident = cost_resident_blocks(tile, search->gpu);
-    const int64_t tiles = tiles_down(call, tile) * plan_ceil_div(call->b.lines, tile->cols);
+    const int64_t down = tiles_down(call, tile);
+    const int64_t tiles = down <= INT32_MAX ? down * plan_ceil_div(call->b.lines, tile->cols) : 0;
     const int64_t last_wave = clusters * resident > 0 ? tiles % (clusters * resident) : 0;
     for (int blocks = 1; blocks <= resident && last_wave > 0; blocks++) {
         if (clusters * blocks / last_wave > least) {

@@ -57,6 +57,22 @@ TEST(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits)
     }
 }
 
+// UBSan sees any overflow on the way.
+TEST(a_batch_with_too_many_tiles_has_no_plan)
+{
+    const Gpu gpu = gpu_named("h100");
+    for (const Planner *const *planner = PLANNERS; *planner != &PLANNER_GROUPED; planner++) {
+        for (int bits = 0; bits < 8 && (*planner)->takes_stacks; bits++) {
+            const int64_t sides[] = {1, 1 << 30};
+            const Gemm gemm = GEMM(sides[bits & 1], sides[bits >> 1 & 1], sides[bits >> 2], 1, 0);
+            Work call = plan_call(&gemm);
+            call.stack.further = INT32_MAX - 1;
+            Plan plan;
+            assert_false(planner_choose(*planner, &call, &gpu, PLAN_OPTIONS_NONE, &plan));
+        }
+    }
+}
+
 static Plan plan_on_h100(const Planner *planner, Gemm gemm)
 {
     const Gpu gpu = gpu_named("h100");
@@ -374,6 +390,7 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         CASE(every_problem_has_a_plan_of_listed_kernels_within_the_gpus_limits),
+        CASE(a_batch_with_too_many_tiles_has_no_plan),
         CASE(the_plan_follows_the_shape),
         CASE(the_tile_parameter_reaches_every_tile),
         LONG(every_tile_is_right_on_the_cpu),

@@ -203,6 +203,13 @@ static void strided_in_spite_of_force(gemmlab_handle_t handle)
 {
     SUCCEED(gemmlab_force_stage(handle, 14));
     multiply_strided(handle, 16);
+    // Stage 14 could take a batch of one, but has no guard.
+    const float zero = 0, one = 1;
+    float *matrix = device_copy_in((float[]){3, 0}, 2);
+    SUCCEED(gemmlab_set_math_mode(handle, GEMMLAB_MATH_TENSOR_CORES));
+    SUCCEED(gemmlab_sgemm_strided_batched(handle, 0, 0, 1, 1, 1, &one, matrix, 1, 0, matrix, 1, 0,
+                                          &zero, matrix + 1, 1, 0, 1));
+    REQUIRE(gemmlab_last_stage(handle) == 16);
 }
 
 static void require_refusal(gemmlab_handle_t handle, int *argument, int value,
