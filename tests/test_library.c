@@ -96,6 +96,18 @@ TEST(stage_14_passes_xblat3s_on_the_cpu)
     pass_short_xblat3s(14);
 }
 
+TEST(stage_15_passes_xblat3s_on_the_cpu)
+{
+    use_emulated_driver();
+    pass_short_xblat3s(15);
+}
+
+TEST(stage_17_passes_xblat3s_on_the_cpu)
+{
+    use_emulated_driver();
+    pass_short_xblat3s(17);
+}
+
 TEST(it_keeps_its_promises_on_the_cpu)
 {
     use_emulated_driver();
@@ -221,20 +233,42 @@ TEST(the_grouped_call_takes_either_kind_of_operation_from_cpp)
     assert_status(RUN("c++", "-Wall", "-Werror", "-I.", "-fsyntax-only", source), 0);
 }
 
+static void need_guard(const char *reason)
+{
+    if (strstr(RUN(GUARD_CLIENT, "has_guard")->errors, "does not run on") != NULL) {
+        printf("# needs: %s\n", reason);
+        skip();
+    }
+}
+
 static void need_hopper(void)
 {
     support_need_gpu();
-    if (strstr(RUN(GUARD_CLIENT, "has_guard")->errors, "does not run on") != NULL) {
-        puts("# needs: an sm_90 GPU");
-        skip();
-    }
+    need_guard("an sm_90 GPU");
+}
+
+static void emulate_hopper(void)
+{
+    use_emulated_driver();
+    need_guard("LIB_SM to start with 90");
+}
+
+static void try_the_guard(void)
+{
+    assert_status(RUN(GUARD_CLIENT, "wide_ranges"), 0);
+    assert_status(RUN(GUARD_CLIENT, "stacks"), 0);
+}
+
+TEST(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_the_cpu)
+{
+    emulate_hopper();
+    try_the_guard();
 }
 
 TEST(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu)
 {
     need_hopper();
-    assert_status(RUN(GUARD_CLIENT, "wide_ranges"), 0);
-    assert_status(RUN(GUARD_CLIENT, "stacks"), 0);
+    try_the_guard();
 }
 
 TEST(a_call_waits_for_the_writer_of_its_inputs_on_a_gpu)
@@ -269,15 +303,12 @@ static const char *run_preloaded(const char *mode, const char *scene)
     return log_of(mode, "build/library_blas_client", scene);
 }
 
-TEST(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu)
+static void try_the_preloaded_library(void)
 {
-    need_hopper();
     const char *log = run_preloaded("", "plain");
     assert_int_equal(count_of(log, " took "), 6);
     assert_int_equal(count_of(log, "with a bias"), 1);
     assert_int_equal(count_of(run_preloaded("always", "wide_with_bias"), "with a bias"), 6);
-    assert_int_equal(count_of(run_preloaded("", "captured"), " took "), 1);
-    assert_int_equal(count_of(run_preloaded("", "threads"), " took "), 12);
     assert_lacks(run_preloaded("", "not_for_us"), "gemmlab");
     assert_string_equal(run_preloaded("off", "plain"), "");
     log = run_preloaded("strict", "plain");
@@ -285,6 +316,20 @@ TEST(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu)
     log = run_preloaded("fast", "plain");
     assert_contains(log, "GEMMLAB_BLAS is 'fast'");
     assert_lacks(log, " took ");
+}
+
+TEST(the_preloaded_library_takes_what_it_should_and_no_more_on_the_cpu)
+{
+    emulate_hopper();
+    try_the_preloaded_library();
+}
+
+TEST(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu)
+{
+    need_hopper();
+    try_the_preloaded_library();
+    assert_int_equal(count_of(run_preloaded("", "captured"), " took "), 1);
+    assert_int_equal(count_of(run_preloaded("", "threads"), " took "), 12);
 }
 
 // Four threads make three calls each, and then three are captured.
@@ -331,6 +376,8 @@ int main(void)
     const struct CMUnitTest cases[] = {
         LONG(stage_13_passes_xblat3s_on_the_cpu),
         LONG(stage_14_passes_xblat3s_on_the_cpu),
+        LONG(stage_15_passes_xblat3s_on_the_cpu),
+        LONG(stage_17_passes_xblat3s_on_the_cpu),
         LONG(it_keeps_its_promises_on_the_cpu),
         LONG(its_grouped_calls_are_right_on_the_cpu),
         LONG(a_program_built_against_the_header_of_release_0_1_runs),
@@ -345,8 +392,10 @@ int main(void)
         LONG(stage_17_passes_xblat3s_on_a_gpu),
         LONG(a_driver_that_is_too_old_is_named),
         LONG(the_grouped_call_takes_either_kind_of_operation_from_cpp),
+        LONG(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_the_cpu),
         LONG(tensor_core_mode_is_as_accurate_as_fp32_on_any_input_on_a_gpu),
         LONG(a_call_waits_for_the_writer_of_its_inputs_on_a_gpu),
+        LONG(the_preloaded_library_takes_what_it_should_and_no_more_on_the_cpu),
         LONG(the_preloaded_library_takes_what_it_should_and_no_more_on_a_gpu),
         LONG(pytorch_runs_on_the_preloaded_library_on_a_gpu),
         LONG(cupy_runs_on_the_preloaded_library_on_a_gpu),

@@ -42,10 +42,11 @@ build/fake/libcuda.so.1: $(wildcard tests/fake/* tests/kernels/*.h core/*.h kern
 	    ln -sf $(@F) $(@D)/lib$$name; done
 
 # What tests/test_library.c runs: a user's program, BLAS's sgemm_ for Netlib's tests, and a driver
-# that runs the library's machine code on the CPU.
+# that runs the library's machine code on the CPU, with a cuBLAS on top of it.
 LIBRARY_TESTERS := build/library_client build/library_grouped_client build/released_client \
                    build/library_guard_client build/library_blas_client build/library_order_client \
-                   build/library_benchmark build/libsgemm_shim.so build/emulated/libcuda.so.1
+                   build/library_benchmark build/libsgemm_shim.so build/emulated/libcuda.so.1 \
+                   build/emulated/libcublas.so
 WITH_LIBRARY = -Lbuild -lgemmlab -Wl,-rpath,'$$ORIGIN' -pthread -ldl -lm
 
 build/library_%: build/objects/tests/library/%.o build/objects/tests/library/device.o $(LIBRARY)
@@ -69,11 +70,16 @@ build/libsgemm_shim.so: $(patsubst %,build/objects/tests/library/%.o,shim device
 
 COMPILE_FLAGS += -DEMULATED_SM=$(firstword $(LIB_SM))
 build/objects/tests/library/emulated_driver.o: build/library-targets
-build/objects/tests/library/emulated_driver.o: WARNINGS += -Wno-unused-parameter
+build/objects/tests/library/emulated_%.o: WARNINGS += -Wno-unused-parameter
 
 build/emulated/libcuda.so.1: $(patsubst %.c,build/objects/%.o,tests/library/emulated_driver.c $(RUNTIME_SOURCES))
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) -shared $^ $(LINK_FLAGS) -o $@
+
+build/emulated/libcublas.so: $(patsubst %,build/objects/tests/library/%.o,emulated_cublas device) $(LIBRARY)
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) -shared $(filter %.o,$^) $(WITH_LIBRARY) -o $@
+	@for major in 12 13; do ln -sf $(@F) $@.$$major; done
 
 TEST_NEEDS = build/gemmlab build/gemmlab-sanitized build/sweep build/fake/libcuda.so.1 $(TESTS)
 LONG_TEST_NEEDS = $(if $(filter build/test_library,$(TESTS)),lib $(LIBRARY_TESTERS))

@@ -137,10 +137,11 @@ bool offer_take(const Offer *offer, gemmlab_status_t *status)
     const int stage = gemmlab_last_stage(loan->handle);
     give_back(loan);
     if (logs && stage != 0) {
+        static const char LETTERS[] = "NTT";
         const Batch *sizes = &offer->sizes;
         fprintf(stderr, "gemmlab: stage %d took %s %c%c m=%d n=%d k=%d batch=%d%s\n", stage,
-                offer->function, "NTT"[offer->transa], "NTT"[offer->transb], sizes -> m, sizes -> n,
-                sizes -> k, sizes -> count, offer -> bias != NULL ? " with a bias" : "");
+                offer->function, LETTERS[offer->transa], LETTERS[offer->transb], sizes->m, sizes->n,
+                sizes->k, sizes->count, offer->bias != NULL ? " with a bias" : "");
     }
     // After a failed launch, C may have changed already. Other failures come before the first.
     return stage != 0 || *status == GEMMLAB_STATUS_EXECUTION_FAILED;

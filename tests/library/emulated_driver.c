@@ -19,7 +19,8 @@
 #include <unistd.h>
 
 enum {
-    SM_COUNT = 4
+    SM_COUNT = 4,
+    SM_REGISTERS = 65536
 };
 
 typedef struct {
@@ -132,6 +133,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction handle, void 
     if (function->binary.cubin[0] == '\0') {
         save_cubin(function);
     }
+    // Only setmaxnreg asks, and the kernels that use it share out all of an SM's registers.
+    function->binary.resources.registers = (int)(SM_REGISTERS / config->blockDimX / 8 * 8);
     const KernelLaunch launch = {
         .binary = &function->binary,
         .launch = {{config->gridDimX, config->gridDimY, config->gridDimZ},
