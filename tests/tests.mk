@@ -62,6 +62,12 @@ build/library_benchmark: WITH_LIBRARY += $(LINK_FLAGS)
 bench-library: build/library_benchmark ## Time the library beside cuBLAS on the file SHAPES, in strided batches of BATCH
 	@build/library_benchmark "$${SHAPES:-shapes/assorted.csv}" "$${BATCH:-1}"
 
+bench-wide: $(LIBRARY) ## Time and check the guard on wide-range inputs (needs PyTorch)
+	@python3 tests/library/wide_ranges.py $(LIBRARY)
+
+bench-gpt2: $(BLAS_LIBRARY) ## Time a training step of GPT-2 with the preloaded library (needs PyTorch and transformers)
+	@python3 tests/library/gpt2_step.py $(BLAS_LIBRARY)
+
 build/released_client: build/objects/tests/data/release_0.1/user.o build/objects/tests/library/device.o $(LIBRARY)
 	@$(CC) $(CFLAGS) $(filter %.o,$^) $(WITH_LIBRARY) -o $@
 
@@ -120,12 +126,12 @@ lint: $(C_FILES:%.c=build/tidy/%.ok) ## Run the linters and type checkers
 	@shellcheck --external-sources $(SCRIPTS)
 	@biome ci --error-on-warnings $(WEB_FILES)
 	@tsc --allowJs --checkJs --strict --noEmit --target es2020 --lib es2020,dom,dom.iterable $(PAGE_SCRIPTS)
-	@flake8 --max-line-length 100 course/programs tests/programs
-	@mypy --ignore-missing-imports --disallow-untyped-defs --no-error-summary --cache-dir build/mypy course/programs
+	@flake8 --max-line-length 100 course/programs tests/programs tests/library
+	@mypy --ignore-missing-imports --disallow-untyped-defs --no-error-summary --cache-dir build/mypy course/programs tests/library
 	@echo "lint passed"
 
 format: ## Format the sources
 	@clang-format -i $(FORMATTED)
 	@biome format --write $(WEB_FILES) >/dev/null
 
-.PHONY: bench-executor bench-library test test-all test-install fuzz lint format
+.PHONY: bench-executor bench-library bench-wide bench-gpt2 test test-all test-install fuzz lint format

@@ -166,14 +166,17 @@ int main(int count, char **arguments)
     printf("Times cuBLAS FP32 on the %s\n\n%-26s %11s %7s %13s %6s\n", gpu, "shape", "cuBLAS, µs",
            "strict", "tensor cores", "stage");
     double means[WAY_COUNT] = {1, 1, 1};
+    double worst[WAY_COUNT] = {INFINITY, INFINITY, INFINITY};
     for (size_t i = 0; i < shapes.count; i++) {
         double ratios[WAY_COUNT];
         measure((Problem){.handle = handle, .gemm = shapes.shapes[i].gemm, .batch = (int)batch},
                 values, ratios);
         for (int way = 0; way < WAY_COUNT; way++) {
             means[way] *= pow(ratios[way], 1 / (double)shapes.count);
+            worst[way] = fmin(worst[way], ratios[way]);
         }
     }
     printf("%-37s %7.2f %13.2f\n", "geometric mean", means[WAY_STRICT], means[WAY_TENSOR_CORES]);
+    printf("%-37s %7.2f %13.2f\n", "worst", worst[WAY_STRICT], worst[WAY_TENSOR_CORES]);
     return STATUS_OK;
 }
