@@ -212,13 +212,9 @@ gemmlab_status_t gemmlab_sgemm_grouped(gemmlab_handle_t handle, const void *tran
 // A forced stage gets a batch only if it takes any, and the math mode allows it.
 static bool may_stack(gemmlab_handle_t handle)
 {
-    for (const Planner *const *planner = PLANNERS; *planner != NULL; planner++) {
-        if ((*planner)->stage == handle->forced_stage) {
-            return (*planner)->takes_stacks &&
-                   (!(*planner)->uses_tensor_cores || handle->math == GEMMLAB_MATH_TENSOR_CORES);
-        }
-    }
-    return true;
+    const Planner *forced = planners_find(handle->forced_stage);
+    return forced == NULL || (forced->takes_stacks && (!forced->uses_tensor_cores ||
+                                                       handle->math == GEMMLAB_MATH_TENSOR_CORES));
 }
 
 gemmlab_status_t gemmlab_sgemm_strided_batched(gemmlab_handle_t handle, gemmlab_operation_t transa,

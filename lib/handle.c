@@ -275,11 +275,8 @@ gemmlab_status_t gemmlab_set_workspace(gemmlab_handle_t handle, void *workspace,
 gemmlab_status_t gemmlab_force_stage(gemmlab_handle_t handle, int stage)
 {
     HANDLE_REQUIRE(handle);
-    bool exists = stage == 0;
-    for (const Planner *const *planner = PLANNERS; *planner != NULL; planner++) {
-        exists |= (*planner)->stage == stage && !(*planner)->takes_groups;
-    }
-    if (!exists) {
+    const Planner *planner = planners_find(stage);
+    if (stage != 0 && (planner == NULL || planner->takes_groups)) {
         return handle_fail(GEMMLAB_STATUS_INVALID_VALUE, "stage is %d, and not 0, 13, 14, 15 or 17",
                            stage);
     }
