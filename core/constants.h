@@ -84,7 +84,7 @@ typedef struct {
 } TileFit;
 
 enum {
-    CONSTANTS_MOST_TILES = 48
+    CONSTANTS_MOST_TILES = 96
 };
 
 #define CONSTANTS_MEMBER(name) double name;

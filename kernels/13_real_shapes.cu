@@ -6,14 +6,14 @@
 //
 // A block owns BM x BN elements of C, and walks a segment of K in steps of BK. Each of its SLICES
 // takes a part of every step, and a thread owns TM x TN sums of its slice. 13_real_shapes.c has the
-// tiles. A product with one row or column has a kernel of its own, in single_row.cuh.
+// tiles. Those from 23 on are for a few rows or columns, and have their kernel in few_rows.cuh.
 //
 // gemmlab: planner real_shapes
-// gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20
+// gemmlab: param TILE 0 in 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38
 // gemmlab: param SPLITS 0 in -1 0 1 2 3 4 6 8 12 16 24 32 48 64
+#include "few_rows.cuh"
 #include "outer_product.cuh"
 #include "segments.cuh"
-#include "single_row.cuh"
 #include "tile_copy.cuh"
 
 extern __shared__ __align__(16) float smem[];
@@ -30,16 +30,23 @@ __device__ __forceinline__ unsigned late(unsigned value)
 struct Pace {
     unsigned events; // a bit for each k that is followed by one
     int first_copy;  // the k at which the copies start
+    int copy_parts;  // in one burst, each copy waits for the address register of an earlier one
 };
 constexpr unsigned EVERY_OTHER_K = 0x55555555;
 
-// The fastest and slowest of 72 paces differ by up to 30%. Layouts that get ~0u were not searched.
+// Each is among the fastest of 50 to 280 that were timed on an H200. They are worth searching
+// again after any change to this file, since ptxas may then allocate registers differently.
 __device__ constexpr Pace pace_of_largest_tile(bool a_k_major, bool b_k_major, bool is_aligned)
 {
-    if (is_aligned && !b_k_major) {
-        return a_k_major ? Pace{0b01000000, 2} : Pace{0b01111111, 3};
+    if (b_k_major) {
+        return a_k_major    ? Pace{EVERY_OTHER_K, 5, 1}
+               : is_aligned ? Pace{EVERY_OTHER_K, 3, 2}
+                            : Pace{0b01101011, 4, 1};
     }
-    return {a_k_major ? EVERY_OTHER_K : ~0u, 3};
+    if (a_k_major) {
+        return is_aligned ? Pace{0b01111111, 3, 4} : Pace{EVERY_OTHER_K, 3, 1};
+    }
+    return {EVERY_OTHER_K, is_aligned ? 2 : 5, 1};
 }
 
 template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct Thread {
@@ -72,13 +79,12 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
     template <bool A_K_MAJOR, bool B_K_MAJOR, bool ALIGNED>
     __device__ __forceinline__ void multiply(const Work &work, const Segment &segment)
     {
-        // In one burst, each copy waits for the address register of an earlier one. But each part
-        // costs issue slots, so on an H100 only deep tiles of 8 x 8 for each thread gain by parts.
-        constexpr int COPY_PARTS = TM == 8 && TN == 8 && BK > 8 ? SLICE_DEPTH / 2 : 1;
+        // Each part costs issue slots. Of the smaller tiles, only deep ones of 8 x 8 gain by parts.
+        constexpr int PARTS = TM == 8 && TN == 8 && BK > 8 ? SLICE_DEPTH / 2 : 1;
         constexpr Pace PACE = BM * BN == 128 * 256
                                   ? pace_of_largest_tile(A_K_MAJOR, B_K_MAJOR, ALIGNED)
-                                  : Pace{EVERY_OTHER_K, SLICE_DEPTH / 2 - COPY_PARTS};
-        constexpr int FIRST_COPY = PACE.first_copy;
+                                  : Pace{EVERY_OTHER_K, SLICE_DEPTH / 2 - PARTS, PARTS};
+        constexpr int FIRST_COPY = PACE.first_copy, COPY_PARTS = PACE.copy_parts;
         const int first_k = segment.first_step * BK;
         const int end_k = min(first_k + segment.steps * BK, work.k);
         const float *smem_a = smem;
@@ -180,10 +186,15 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
         }
     }
 
+    // Adds up the run in row `row + down`. Those two have no bit in common, and `down` is a
+    // constant, which goes into the load's offset.
     template <int WIDTH>
-    __device__ __forceinline__ static void add_slices(int row, unsigned col, float (&total)[4])
+    __device__ __forceinline__ static void add_slices(int row, int down, unsigned col,
+                                                      float (&total)[WIDTH])
     {
-        const float *from = &smem[row * BN + (col ^ (row & 4) * (SWIZZLE / 4) ^ (WIDTH == 1))];
+        const auto swizzle_of = [](int row) { return (row & 4) * (SWIZZLE / 4); };
+        const unsigned above = row * BN + (col ^ swizzle_of(row) ^ (WIDTH == 1));
+        const float *from = &smem[above ^ swizzle_of(down)] + down * BN;
 #pragma unroll
         for (int other = 0; other < SLICES; other++, from += BAND_ROWS * BN) {
             const float4 four = WIDTH == 4 ? as_float4(from) : float4{0, *from};
@@ -199,15 +210,23 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
     template <int WIDTH> __device__ __forceinline__ static void write_band(const Result &c, int top)
     {
         static_assert(WIDTH * THREADS % BN == 0);
-        constexpr unsigned STEP = WIDTH * THREADS / BN;
+        constexpr int STEP = WIDTH * THREADS / BN, EACH = (BAND_ROWS + STEP - 1) / STEP;
+        // More runs at once would make the tiles with fewer registers spill.
+        constexpr int MOST = WIDTH == 1 ? 8 : TM == 16 ? 4 : 2, BATCH = EACH < MOST ? EACH : MOST;
         const unsigned place = WIDTH * late(threadIdx.x), col = place % BN;
         const int rows = col < c.cols ? min(c.rows - top, BAND_ROWS) : 0;
+        const size_t stride = unsigned(c.row_stride); // with no sign, an address is one IMAD
         float *to = element(c, top + place / BN, col);
-#pragma unroll SLICES> 2 ? 1 : 4
-        for (int row = place / BN; row < rows; row += STEP, to += ptrdiff_t(STEP) * c.row_stride) {
-            float total[4] = {};
-            add_slices<WIDTH>(row, col, total);
-            update_run<WIDTH>(c, to, total);
+#pragma unroll 1
+        for (int row = place / BN; row < rows; row += BATCH * STEP) {
+            PendingRun<WIDTH> runs[BATCH];
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                runs[i] = {to + i * STEP * stride, i * STEP < rows - row};
+                add_slices(row, i * STEP, col, runs[i].sums);
+            }
+            update_runs(c, runs);
+            to += BATCH * STEP * stride;
         }
     }
 
@@ -217,14 +236,18 @@ template <int BM, int BN, int BK, int TM, int TN, int SLICES, int STAGES> struct
     {
         const unsigned quad = late(threadIdx.x) / 4;
         const int row = quad % BAND_ROWS, first_col = quad / BAND_ROWS * 16 + threadIdx.x % 4 * 4;
+        const int cols = top + row < c.rows ? min(c.cols, BN) : 0;
 #pragma unroll 1
-        for (int col = first_col; col < BN; col += THREADS / BAND_ROWS * 4) {
+        for (int col = first_col; col < cols; col += THREADS / BAND_ROWS * 4) {
             float total[4];
-            add_slices<4>(row, col, total);
+            add_slices(row, 0, col, total);
+            PendingRun<1> runs[4];
+            float *to = element(c, top + row, col);
 #pragma unroll
-            for (int i = 0; i < 4; i++) {
-                write(c, top + row, col + i, total[i]);
+            for (int i = 0; i < 4; i++, to += c.col_stride) {
+                runs[i] = {to, i < cols - col, {total[i]}};
             }
+            update_runs(c, runs);
         }
     }
 };

@@ -152,7 +152,8 @@ template <int BN, int GAP> struct PieceSums {
         const auto has_pairs = [](const Result &c, int cols) {
             return takes_wide_writes<2>(c, c.cols % 2 == 0 ? c.cols : cols);
         };
-        if (writes_all && has_pairs(c, BN)) {
+        // A quad writes 32 bytes of a row. If most of those straddle two sectors, bands are faster.
+        if (writes_all && has_pairs(c, BN) && c.row_stride % 4 == 0) {
             write_pairs<1>(c);
         } else if (GAP == 1 && writes_all && has_pairs(turned(c), WORK_FP16_ROWS)) {
             write_pairs<2>(c);

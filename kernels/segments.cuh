@@ -91,10 +91,8 @@ __device__ __forceinline__ int find_problem(const Work &work, Position &corner)
     if (work.stack.further == 0) {
         return 0;
     }
-    const unsigned rows =
-        unsigned(work.schedule.tiles_down) / (work.stack.further + 1) * work.schedule.tile_rows;
-    const int problem = corner.row / rows;
-    corner.row %= rows;
+    const int problem = unsigned(corner.row) / work.stack.rows;
+    corner.row -= problem * work.stack.rows;
     return problem;
 }
 
@@ -133,14 +131,16 @@ template <int WIDTH> __device__ __forceinline__ bool takes_wide_writes(const Res
            uintptr_t(c.data) % (4 * WIDTH) == 0;
 }
 
+template <int WIDTH> struct __align__(4 * WIDTH) AlignedRun
+{
+    float values[WIDTH];
+};
+
 // WIDTH neighbours in a row of C, in one access.
 template <int WIDTH>
 __device__ __forceinline__ void update_run(const Result &c, float *to, const float *sums)
 {
-    struct __align__(4 * WIDTH) Run
-    {
-        float values[WIDTH];
-    };
+    using Run = AlignedRun<WIDTH>;
     Run run = {};
     if (c.beta != 0.0f) {
         run = *reinterpret_cast<Run *>(to);
@@ -166,15 +166,54 @@ __device__ __forceinline__ void write_run(const Result &c, int row, int col, con
     }
 }
 
+// The sums of WIDTH neighbours in memory, on their way to C.
+template <int WIDTH> struct PendingRun {
+    float *to;
+    bool is_inside;
+    float sums[WIDTH];
+};
+
+// All loads come before the first store. No load can pass a store, so with update_run each run
+// would wait for its own.
+template <int WIDTH, int COUNT>
+__device__ __forceinline__ void update_runs(const Result &c,
+                                            const PendingRun<WIDTH> (&pending)[COUNT])
+{
+    using Run = AlignedRun<WIDTH>;
+    Run runs[COUNT];
+#pragma unroll
+    for (int at = 0; at < COUNT * WIDTH; at++) {
+        __builtin_assume(__isGlobal(pending[at / WIDTH].to));
+        runs[at / WIDTH].values[at % WIDTH] =
+            __fmul_rn(c.alpha, pending[at / WIDTH].sums[at % WIDTH]);
+    }
+    if (c.beta != 0.0f) {
+        Run olds[COUNT] = {};
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) {
+            if (pending[i].is_inside) {
+                olds[i] = *reinterpret_cast<const Run *>(pending[i].to);
+            }
+        }
+#pragma unroll
+        for (int at = 0; at < COUNT * WIDTH; at++) {
+            runs[at / WIDTH].values[at % WIDTH] += c.beta * olds[at / WIDTH].values[at % WIDTH];
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        if (pending[i].is_inside) {
+            *reinterpret_cast<Run *>(pending[i].to) = runs[i];
+        }
+    }
+}
+
 // Adds each split tile's parts in the order of K, so that C repeats bit for bit. A thread owns
 // WIDTH neighbours in a row, and blockIdx.x is the tile.
 template <int WIDTH>
 __global__ void __launch_bounds__(WORK_HELPER_THREADS) add_parts(const __grid_constant__ Work work)
 {
-    struct __align__(4 * WIDTH) Run
-    {
-        float values[WIDTH];
-    };
+    using Run = AlignedRun<WIDTH>;
     const Schedule &schedule = work.schedule;
     const unsigned start = blockIdx.x * schedule.period;
     const int first = blockIdx.x + start / schedule.share;

@@ -6,8 +6,8 @@
 
 #include "dependent_launch.cuh"
 #include "fp16_format.cuh"
+#include "read_only.cuh"
 #include "shared_access.cuh"
-#include "single_row.cuh"
 
 // A thread has RUNS runs of 8 values, as far apart as the block is wide.
 template <bool ALIGNED, int RUNS>

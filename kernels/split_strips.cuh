@@ -8,8 +8,8 @@
 #include "dependent_launch.cuh"
 #include "fp16_format.cuh"
 #include "hopper.cuh"
+#include "read_only.cuh"
 #include "shared_access.cuh"
-#include "single_row.cuh"
 
 // A thread's view of its block's strip. It has 8 values of k in each of 4 lines, so it can read
 // 16 bytes at a time in either order. Four neighbours have one step.

@@ -53,6 +53,7 @@ typedef struct {
 // problem's below the last one's. Stage 14 takes only one.
 typedef struct {
     int further; // problems after the first
+    int rows;    // of one problem's tiles
     int64_t step_a, step_b, step_c;
 } Stack;
 

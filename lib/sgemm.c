@@ -57,7 +57,7 @@ Work sgemm_call(int transa, int transb, const Batch *sizes, const long long stri
         .b = {(const float *)sizes->a, sizes->m, sizes->lda, transa != GEMMLAB_OP_N},
         .c = {(float *)sizes->c, sizes->n, sizes->m, sizes->ldc, 1, sizes->alpha, sizes->beta},
         .k = sizes->k,
-        .stack = {sizes->count - 1, strides[1], strides[0], strides[2]}};
+        .stack = {sizes->count - 1, .step_a = strides[1], strides[0], strides[2]}};
 }
 
 gemmlab_status_t gemmlab_sgemm(gemmlab_handle_t handle, gemmlab_operation_t transa,

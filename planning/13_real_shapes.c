@@ -23,26 +23,39 @@ static const Tile TILES[] = {
     {TILE(256, 16, 8, 8, 4, 1, 4, 5)},   {TILE(128, 8, 16, 4, 4, 2, 3, 7)},
     {TILE(128, 64, 8, 8, 8, 1, 4, 4)},   {TILE(16, 128, 16, 4, 4, 1, 3, 7)},
     {TILE(32, 32, 16, 4, 4, 1, 3, 12)},  {TILE(16, 16, 16, 4, 4, 2, 3, 16)},
+    {TILE(32, 128, 8, 8, 4, 1, 4, 6)},   {TILE(128, 32, 8, 8, 4, 1, 4, 6)},
 };
 
-// Shared memory holds every warp's sums.
-#define ROW_TILE(BN, BK, THREADS, RESIDENT, K_MAJOR) \
-#BN ", " #BK ", " #THREADS ", " #RESIDENT ", " #K_MAJOR, 1, BN, BK, THREADS, \
-        4 * (THREADS) / 32 * (BN), RESIDENT, 1
+#define ROW_TILE(BM, BN, BK, THREADS, RESIDENT, K_MAJOR) \
+#BM ", " #BN ", " #BK ", " #THREADS ", " #RESIDENT ", " #K_MAJOR, BM, BN, BK, THREADS, 0, \
+        RESIDENT, 1
 
 static const Tile ROW_TILES[] = {
-    {ROW_TILE(128, 64, 256, 3, 0)}, {ROW_TILE(32, 256, 512, 2, 0)}, {ROW_TILE(32, 512, 512, 1, 0)},
-    {ROW_TILE(8, 2048, 512, 1, 0)}, {ROW_TILE(128, 16, 128, 8, 0)},
+    {ROW_TILE(1, 128, 64, 256, 3, 0)}, {ROW_TILE(1, 32, 256, 512, 2, 0)},
+    {ROW_TILE(1, 32, 512, 512, 1, 0)}, {ROW_TILE(1, 8, 2048, 512, 1, 0)},
+    {ROW_TILE(1, 128, 16, 128, 8, 0)}, {ROW_TILE(1, 512, 4, 128, 10, 0)},
+    {ROW_TILE(2, 128, 16, 128, 8, 0)}, {ROW_TILE(2, 32, 64, 128, 8, 0)},
+    {ROW_TILE(2, 128, 64, 256, 3, 0)}, {ROW_TILE(4, 128, 32, 128, 6, 0)},
+    {ROW_TILE(4, 512, 4, 128, 8, 0)},  {ROW_TILE(4, 8, 512, 256, 4, 0)},
+    {ROW_TILE(4, 32, 128, 256, 4, 0)}, {ROW_TILE(8, 512, 4, 128, 6, 0)},
+    {ROW_TILE(8, 32, 128, 128, 5, 0)}, {ROW_TILE(8, 128, 64, 256, 2, 0)},
 };
 
 static const Tile K_MAJOR_ROW_TILES[] = {
-    {ROW_TILE(32, 256, 256, 3, 1)}, {ROW_TILE(4, 512, 128, 8, 1)},  {ROW_TILE(2, 2048, 256, 4, 1)},
-    {ROW_TILE(32, 128, 128, 6, 1)}, {ROW_TILE(128, 32, 128, 6, 1)}, {ROW_TILE(128, 8, 128, 8, 1)},
+    {ROW_TILE(1, 32, 256, 256, 3, 1)}, {ROW_TILE(1, 4, 512, 128, 8, 1)},
+    {ROW_TILE(1, 2, 2048, 256, 4, 1)}, {ROW_TILE(1, 32, 128, 128, 6, 1)},
+    {ROW_TILE(1, 128, 32, 128, 6, 1)}, {ROW_TILE(1, 512, 4, 128, 10, 1)},
+    {ROW_TILE(2, 32, 128, 128, 6, 1)}, {ROW_TILE(2, 512, 4, 128, 8, 1)},
+    {ROW_TILE(2, 4, 512, 128, 8, 1)},  {ROW_TILE(2, 128, 32, 128, 6, 1)},
+    {ROW_TILE(4, 256, 8, 128, 7, 1)},  {ROW_TILE(4, 16, 128, 128, 7, 1)},
+    {ROW_TILE(4, 32, 128, 128, 5, 1)}, {ROW_TILE(8, 64, 32, 128, 5, 1)},
+    {ROW_TILE(8, 16, 128, 128, 5, 1)}, {ROW_TILE(8, 512, 4, 128, 5, 1)},
 };
+_Static_assert(COUNT(ROW_TILES) == COUNT(K_MAJOR_ROW_TILES), "every TILE suits every layout");
 
-static const Planner SINGLE_ROW[2] = {
-    {"single_row", .tiles = ROW_TILES, .tile_count = COUNT(ROW_TILES), .copies = COPIES_NONE},
-    {"single_row", .tiles = K_MAJOR_ROW_TILES, .tile_count = COUNT(K_MAJOR_ROW_TILES),
+static const Planner FEW_ROWS[2] = {
+    {"few_rows", .tiles = ROW_TILES, .tile_count = COUNT(ROW_TILES), .copies = COPIES_NONE},
+    {"few_rows", .tiles = K_MAJOR_ROW_TILES, .tile_count = COUNT(K_MAJOR_ROW_TILES),
      .copies = COPIES_NONE},
 };
 
@@ -54,5 +67,5 @@ const Planner PLANNER_REAL_SHAPES = {
     .tile_count = COUNT(TILES),
     .later_tiles = ~0U << 13,
     .copies = COPIES_TURN_K_MAJOR,
-    .single_row = SINGLE_ROW,
+    .few_rows = FEW_ROWS,
 };

@@ -7,7 +7,8 @@ static const double SHRINKING_GAIN = 0.75;
 
 int cost_resident_blocks(const Tile *tile, const Gpu *gpu)
 {
-    const int fitting = gpu->sm_shared_bytes / (tile->shared_bytes + gpu->reserved_shared_bytes);
+    const int bytes = tile->shared_bytes + gpu->reserved_shared_bytes;
+    const int fitting = bytes > 0 ? gpu->sm_shared_bytes / bytes : tile->resident;
     return tile->shared_bytes > gpu->block_shared_bytes ? 0
            : fitting < tile->resident                   ? fitting
                                                         : tile->resident;
@@ -89,8 +90,8 @@ static double awkward_write_cycles(const Planner *planner, const Result *c, cons
                : c->row_stride % 4 != 0 ? fit->odd_stride_cycles
                                         : 0;
     }
-    const bool has_pairs = (c->row_stride & c->col_stride & 1) == 0 &&
-                           (c->col_stride == 1 || planner->splits_a_itself);
+    const bool has_pairs = c->col_stride == 1 ? c->row_stride % 4 == 0
+                                              : c->col_stride % 2 == 0 && planner->splits_a_itself;
     return has_pairs ? 0 : fit->unpaired_cycles;
 }
 

@@ -10,6 +10,7 @@ enum {
     SKINNY_SIDE = 128,
     SMALL_C_PER_SM = 2 * 128 * 256, // two waves of large tiles
     SHORT_SUM = 2048,
+    TINY_K = 4,
     LEAST_FORCED_SPLITS = 2,
     MOST_FORCED_SPLITS = 8,
     // From this many elements on, wide accesses matter more to add_parts than many threads do.
@@ -55,9 +56,9 @@ void planner_list_entries(const Planner *planner, void (*visit)(const char *entr
             }
         }
     }
-    if (planner->single_row != NULL) {
-        list_row_products(&planner->single_row[0], visit, context);
-        list_row_products(&planner->single_row[1], visit, context);
+    if (planner->few_rows != NULL) {
+        list_row_products(&planner->few_rows[0], visit, context);
+        list_row_products(&planner->few_rows[1], visit, context);
     }
     for (size_t i = 0; planner->prepare != NULL && planner->preparing_entries[i] != NULL; i++) {
         visit(planner->preparing_entries[i], context);
@@ -161,6 +162,7 @@ static void consider(Search *search, const Work *call, bool is_swapped, const Ti
         !make_schedule(call, tile, slots, splits, longest_steps, &plan.work.schedule)) {
         return;
     }
+    plan.work.stack.rows = (int)plan_ceil_div(call->a.lines, tile->rows) * tile->rows;
     plan.work.has_turned_parts = search->planner->splits_a_itself && is_swapped;
     plan.expected_ns = cost_product_ns(search->planner, &plan.work, tile, search->gpu);
     plan_add_workspace(&plan, parts_bytes(&plan.work.schedule));
@@ -252,27 +254,47 @@ static void try_tiles(Search *search, const Work *call, bool is_swapped)
     }
 }
 
+// A tile for a few rows should hold all of A's, and be more than a quarter full. But where K is
+// tiny, writing C is all the work, and these tiles write the longest runs of any number of rows.
+static bool suits_row_tile(const Work *call, bool is_swapped, const Tile *tile)
+{
+    return (call->a.lines <= tile->rows && call->a.lines > tile->rows / 4) ||
+           (!is_swapped && call->k <= TINY_K && tile->depth == TINY_K);
+}
+
+// Their numbers follow those of the stage's other tiles.
+static void try_row_tiles(Search *search, const Work *call, bool is_swapped)
+{
+    const int wanted = search->options.tile;
+    const int first = search->planner->tile_count + 1;
+    search->planner = &search->planner->few_rows[call->b.is_k_major != 0];
+    for (int i = 0; i < search->planner->tile_count; i++) {
+        const Tile *tile = &search->planner->tiles[i];
+        if (wanted == PLANNER_CHOOSES ? suits_row_tile(call, is_swapped, tile)
+                                      : wanted == first + i) {
+            try_splits(search, call, is_swapped, tile);
+        }
+    }
+}
+
 bool planner_choose(const Planner *planner, const Work *call, const Gpu *gpu, PlanOptions options,
                     Plan *plan)
 {
     Search search = {.planner = planner, .gpu = gpu, .options = options};
     const Work swapped = swap(*call);
     const bool is_narrow = call->b.lines < SKINNY_SIDE && call->b.lines < call->a.lines;
-    const Work *flatter = is_narrow ? &swapped : call;
-    if (planner->single_row != NULL && flatter->a.lines == 1 && options.tile == PLANNER_CHOOSES) {
-        search.planner = &planner->single_row[flatter->b.is_k_major != 0];
-        try_tiles(&search, flatter, is_narrow);
-    } else {
-        try_tiles(&search, call, false);
-        if (is_narrow || planner->splits_a_itself) {
-            try_tiles(&search, &swapped, true);
-        }
+    try_tiles(&search, call, false);
+    if (is_narrow || planner->splits_a_itself) {
+        try_tiles(&search, &swapped, true);
+    }
+    if (planner->few_rows != NULL) {
+        try_row_tiles(&search, is_narrow ? &swapped : call, is_narrow);
     }
     if (search.best_tile == NULL) {
         return false;
     }
     *plan = search.best;
-    add_product(search.planner, search.best_tile, gpu, plan);
+    add_product(plan->planner, search.best_tile, gpu, plan);
     for (int step = 1; step < plan->step_count; step++) {
         plan->steps[step].is_programmatic = gpu->sm >= PLANNER_OLDEST_DEPENDENT_LAUNCH_SM;
     }

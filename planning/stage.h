@@ -39,8 +39,8 @@ typedef struct Planner {
     // Adds the launches before the product, and their workspace and time. May be NULL.
     void (*prepare)(Plan *plan, const Gpu *gpu);
     const char *const *preparing_entries; // ends with NULL
-    // Two that take over when C has one row or column, by `is_k_major` of the matrix. May be NULL.
-    const struct Planner *single_row;
+    // Two with further tiles for a flat C, by `is_k_major` of the large input. May be NULL.
+    const struct Planner *few_rows;
 } Planner;
 
 extern const Planner PLANNER_REAL_SHAPES, PLANNER_TF32_SPLIT, PLANNER_FP16_SPLIT, PLANNER_GROUPED,

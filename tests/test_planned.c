@@ -90,9 +90,9 @@ static Plan strict_plan(int64_t m, int64_t n, int64_t k)
 TEST(the_plan_follows_the_shape)
 {
     assert_int_equal(strict_plan(8192, 8192, 8192).work.schedule.tile_cols, 256);
-    assert_true(strict_plan(2, 8192, 8192).work.schedule.tile_rows <= 16);
-    assert_contains(strict_plan(1, 8192, 8192).steps[0].entry, "single_row");
-    assert_contains(strict_plan(8192, 1, 8192).steps[0].entry, "single_row");
+    assert_contains(strict_plan(3, 8192, 8192).steps[0].entry, "few_rows");
+    assert_contains(strict_plan(1, 8192, 8192).steps[0].entry, "few_rows");
+    assert_contains(strict_plan(8192, 1, 8192).steps[0].entry, "few_rows");
     assert_true(strict_plan(8192, 1, 8192).is_swapped);
     assert_true(strict_plan(128, 128, 1 << 20).work.schedule.jobs >= 128);
 }
@@ -104,7 +104,9 @@ TEST(the_tile_parameter_reaches_every_tile)
         Error error;
         assert_ok(kernel_open(FORMAT("%d", (*planner)->stage), &kernel, &error), error);
         const char *values = "0";
-        for (int tile = 1; tile <= (*planner)->tile_count; tile++) {
+        const Planner *rows = (*planner)->few_rows;
+        const int count = (*planner)->tile_count + (rows != NULL ? rows->tile_count : 0);
+        for (int tile = 1; tile <= count; tile++) {
             values = FORMAT("%s %d", values, tile);
         }
         assert_contains(kernel.file->source, FORMAT("TILE 0 in %s\n", values));
@@ -147,45 +149,36 @@ TEST(every_tile_is_right_on_the_cpu)
     check_every_tile(&PLANNER_REGISTER_SPLIT, "cpu", 1);
 }
 
-// Runs the first shape that gets each tile on an H100. Padded, it is the unaligned kernel's, as one
-// column of C.
+// More than a tile along N and K, with B in either order. The flat C allows 16-byte reads and has
+// two tiles of rows; the narrow one is padded, and is computed transposed.
 static void check_every_row_tile(const char *back_end)
 {
-    static const int SIDES[] = {8,    20,   68,   132,   252,   516,  1004,
-                                2004, 4100, 6004, 12804, 30004, 70004};
-    json_t *entries = support_keep_json(json_object());
-    for (size_t i = 0; i < 4 * COUNT(SIDES) * COUNT(SIDES); i++) {
-        const int lines = SIDES[i / 4 % COUNT(SIDES)], k = SIDES[i / 4 / COUNT(SIDES)],
-                  pad = (int)(i % 2);
-        const bool is_k_major = i / 2 % 2 == 1;
-        Gemm gemm = pad ? GEMM(lines, 1, k, 1, 2) : GEMM(1, lines, k, 1, 2);
-        gemm.layout = (Layout){pad && !is_k_major, !pad && is_k_major, pad, 0, false};
-        const Plan plan = plan_on_h100(&PLANNER_REAL_SHAPES, gemm);
-        const size_t known = json_object_size(entries);
-        note_entry(plan.steps[0].entry, entries);
-        if (json_object_size(entries) == known) {
-            continue;
-        }
-        const char *shape = pad ? FORMAT("%dx1x%d", lines, k) : FORMAT("1x%dx%d", lines, k);
-        const char *transposes = is_k_major ? (pad ? "NN" : "NT") : (pad ? "TN" : "NN");
-        for (int splits = 0; splits >= -1; splits--) {
+    const Planner *rows = PLANNER_REAL_SHAPES.few_rows;
+    for (int at = 0; at < 4 * rows->tile_count; at++) {
+        const int is_narrow = at % 2, is_k_major = at / 2 % 2, index = at / 4;
+        const Tile *tile = &rows[is_k_major].tiles[index];
+        const int lines = tile->cols + 24 - tile->cols % 4, k = 2 * tile->depth + 4;
+        const char *shape = is_narrow ? FORMAT("%dx%dx%d", lines + 1, tile->rows, k + 1)
+                                      : FORMAT("%dx%dx%d", tile->rows + 1, lines, k);
+        const char *transposes = is_narrow ? FORMAT("%c%c", "TN"[is_k_major], "NT"[index % 2])
+                                           : FORMAT("%c%c", "NT"[index % 2], "NT"[is_k_major]);
+        for (int splits = 1; splits <= 2; splits++) {
+            const int number = PLANNER_REAL_SHAPES.tile_count + 1 + index;
             assert_status(RUN("build/gemmlab", "check", "13", "--on", back_end, "--shape", shape,
-                              "--trans", transposes, "--pad", FORMAT("%d", pad), "--beta", "2",
-                              "--set", FORMAT("SPLITS=%d", splits)),
+                              "--trans", transposes, "--pad", is_narrow ? "1" : "0", "--beta", "2",
+                              "--set", FORMAT("TILE=%d,SPLITS=%d", number, splits)),
                           0);
         }
     }
-    const Planner *rows = PLANNER_REAL_SHAPES.single_row;
-    assert_int_equal(json_object_size(entries), 2 * (rows[0].tile_count + rows[1].tile_count));
 }
 
-TEST(every_tile_for_a_single_row_is_right_on_the_cpu)
+TEST(every_tile_for_a_few_rows_is_right_on_the_cpu)
 {
     support_hide_gpu();
     check_every_row_tile("cpu");
 }
 
-TEST(every_tile_for_a_single_row_is_right_on_a_gpu)
+TEST(every_tile_for_a_few_rows_is_right_on_a_gpu)
 {
     support_need_gpu();
     check_every_row_tile("gpu");
@@ -394,8 +387,8 @@ int main(void)
         CASE(the_plan_follows_the_shape),
         CASE(the_tile_parameter_reaches_every_tile),
         LONG(every_tile_is_right_on_the_cpu),
-        LONG(every_tile_for_a_single_row_is_right_on_the_cpu),
-        LONG(every_tile_for_a_single_row_is_right_on_a_gpu),
+        LONG(every_tile_for_a_few_rows_is_right_on_the_cpu),
+        LONG(every_tile_for_a_few_rows_is_right_on_a_gpu),
         LONG(stage_14_is_as_accurate_as_fp32_on_the_cpu),
         CASE(no_single_product_of_stage_14_nears_the_checks_limit),
         CASE(the_tensor_stages_split_a_long_sum_where_c_is_small),

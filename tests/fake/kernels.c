@@ -104,7 +104,7 @@ Region fake_matrix(const float *data, int64_t stride, bool is_transposed)
 static void run_planned(const char *name, const Work *work)
 {
     fake_clock_ns += 100;
-    if (strstr(name, "real_shapes") == NULL && strstr(name, "single_row") == NULL &&
+    if (strstr(name, "real_shapes") == NULL && strstr(name, "few_rows") == NULL &&
         strstr(name, "_split") == NULL) {
         return;
     }

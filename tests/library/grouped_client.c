@@ -152,11 +152,13 @@ static void multiply_strided(gemmlab_handle_t handle, int stage)
     for (int transposes = 0; transposes < 4; transposes++) {
         add_group(transposes, 33 + transposes, 70, 21, 5, transposes == 2 ? 0 : 2, 1);
     }
-    add_group(0, 4, 4, 1500, 5, 1, 1); // K is split
-    add_group(1, 3, 70, 40, 5, 1, 1);  // the transpose is computed
-    add_group(2, 1, 50, 300, 5, 1, 1); // C is one row,
-    add_group(0, 52, 1, 300, 5, 1, 1); // or one column
-    for (int i = 0; i < 5; i++) {      // these share their B
+    add_group(0, 4, 4, 1500, 5, 1, 1);  // K is split
+    add_group(1, 3, 70, 40, 5, 1, 1);   // the transpose is computed
+    add_group(2, 1, 50, 300, 5, 1, 1);  // C is one row,
+    add_group(0, 52, 1, 300, 5, 1, 1);  // or one column
+    add_group(3, 300, 3, 200, 5, 1, 1); // or a few rows
+    add_group(0, 1501, 21, 3, 5, 1, 1); // their kernel takes more, since K is tiny
+    for (int i = 0; i < 5; i++) {       // these share their B
         call.starts[1][i] = call.starts[1][0];
     }
     copy_in();
