@@ -74,13 +74,26 @@ static const char *anchors_of(const char *page)
     return support_keep(anchors);
 }
 
+// In code, a lambda looks like a link.
+static const char *without_code_blocks(const char *text)
+{
+    char *rest = FORMAT("%s", text);
+    char *prose = text_format("%s", "");
+    bool is_fenced = false;
+    for (const char *line; (line = strsep(&rest, "\n")) != NULL;) {
+        is_fenced ^= text_starts_with(line, "```");
+        text_append(&prose, "%s\n", is_fenced || text_starts_with(line, "    ") ? "" : line);
+    }
+    assert_false(is_fenced);
+    return support_keep(prose);
+}
+
 static int check_links(const char *page)
 {
     int count = 0;
-    const char *at = support_read(page);
+    const char *at = without_code_blocks(support_read(page));
     for (char *anchor; (anchor = next_between(&at, "](", ")")) != NULL; count++) {
-        const bool is_lambda = text_starts_with(at - strlen(anchor) - strlen("[&]("), "[&](");
-        if (is_lambda || text_starts_with(anchor, "https://")) {
+        if (text_starts_with(anchor, "https://")) {
             continue;
         }
         const char *target = beside(page, strsep(&anchor, "#"));
