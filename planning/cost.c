@@ -69,7 +69,11 @@ static double loop_cycles(const Planner *planner, const Work *work, const Tile *
         ceil(whole / sms) * schedule->steps + ceil(shares / sms) * schedule->share;
     const double slot_steps =
         ceil(whole / slots) * schedule->steps + ceil(shares / slots) * schedule->share;
-    return busiest_cycles(tile, sm_steps, slot_steps, narrow_lines, gpu);
+    // A tile for one row does so little with a byte that it can wait for its SM's own path to L2.
+    const Input strip = {.lines = tile->cols, .is_k_major = work->b.is_k_major};
+    const double step_bytes = input_bytes(&strip, tile->depth, tile->cols, tile->depth, gpu);
+    return fmax(busiest_cycles(tile, sm_steps, slot_steps, narrow_lines, gpu),
+                slot_steps * step_bytes / gpu->constants.sm_load_bytes);
 }
 
 double cost_group_ns(const Tile *tile, const GroupLoad *load, int narrow_lines,

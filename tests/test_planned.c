@@ -94,6 +94,7 @@ TEST(the_plan_follows_the_shape)
     assert_contains(strict_plan(1, 8192, 8192).steps[0].entry, "few_rows");
     assert_contains(strict_plan(8192, 1, 8192).steps[0].entry, "few_rows");
     assert_true(strict_plan(8192, 1, 8192).is_swapped);
+    assert_true(strict_plan(1, 116, 32768).work.schedule.jobs >= 64);
     assert_true(strict_plan(128, 128, 1 << 20).work.schedule.jobs >= 128);
 }
 

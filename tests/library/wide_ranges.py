@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-BURSTS, CALLS = 9, 3
+BURSTS = 9
+LEAST_CALLS, MOST_CALLS = 3, 200  # in a burst
 MATH_TENSOR_CORES = 1  # as in gemmlab.h
 
 
@@ -25,7 +26,7 @@ class Library:
         self.call("count_recomputed", self.handle, ctypes.c_void_p(self.recomputed.data_ptr()))
 
     def call(self, name: str, *arguments: object) -> None:
-        if self.functions[f"gemmlab_{name}"](*arguments) != 0:
+        if getattr(self.functions, f"gemmlab_{name}")(*arguments) != 0:
             sys.exit(self.functions.gemmlab_last_error().decode())
 
     def multiply(self, a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> None:
@@ -72,15 +73,17 @@ def find_error(a: torch.Tensor, b: torch.Tensor, c: torch.Tensor) -> float:
     return float(((c - exact).abs() / magnitudes)[counts].max()) * 2**24
 
 
-def time_s(multiply: Callable[[], object]) -> float:
+def time_s(multiply: Callable[[], object], side: int) -> float:
+    """Small products get more calls, or the wait for the first launch would count."""
+    calls = min(max(LEAST_CALLS * 4096**3 // side**3, LEAST_CALLS), MOST_CALLS)
     times_s = []
     for _ in range(BURSTS):
         torch.cuda.synchronize()
         start_s = time.perf_counter()
-        for _ in range(CALLS):
+        for _ in range(calls):
             multiply()
         torch.cuda.synchronize()
-        times_s.append((time.perf_counter() - start_s) / CALLS)
+        times_s.append((time.perf_counter() - start_s) / calls)
     return statistics.median(times_s)
 
 
@@ -93,15 +96,16 @@ def measure(library: Library, name: str, a: torch.Tensor, b: torch.Tensor) -> No
         if not torch.equal(test(ours), test(theirs)):
             sys.exit(f"{name}: Inf and NaN are not where cuBLAS has them")
     errors = f"{find_error(a, b, ours):10.1f}{find_error(a, b, theirs):16.1f}"
-    cublas_s = time_s(lambda: torch.mm(a, b, out=theirs))
-    ratio = cublas_s / time_s(lambda: library.multiply(a, b, ours))
+    cublas_s = time_s(lambda: torch.mm(a, b, out=theirs), len(a))
+    ratio = cublas_s / time_s(lambda: library.multiply(a, b, ours), len(a))
     print(f"{name:16}{repeated:9.1%}{ratio:14.2f}{errors}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", help="libgemmlab.so")
-    parser.add_argument("--side", type=int, default=4096, help="M, N and K")
+    parser.add_argument("--side", type=int, default=4096,
+                        help="M, N and K; below 2048, Python's own time counts")
     options = parser.parse_args()
     os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
     if not torch.cuda.is_available():
