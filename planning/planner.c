@@ -134,7 +134,6 @@ typedef struct {
     const Gpu *gpu;
     PlanOptions options;
     Plan best; // with no product yet
-    const Tile *best_tile;
 } Search;
 
 // The FP16 stages run at the power limit, where an idle SM's power goes to the others. So filling
@@ -170,10 +169,9 @@ static void consider(Search *search, const Work *call, bool is_swapped, const Ti
         search->planner->prepare(&plan, search->gpu);
     }
     if (plan.workspace_bytes <= search->options.most_workspace_bytes &&
-        (search->best_tile == NULL ||
+        (search->best.tile == NULL ||
          handicapped_ns(search, &plan) < handicapped_ns(search, &search->best))) {
         search->best = plan;
-        search->best_tile = tile;
     }
 }
 
@@ -216,8 +214,10 @@ static void try_splits(Search *search, const Work *call, bool is_swapped, const 
     }
 }
 
-static void add_product(const Planner *planner, const Tile *tile, const Gpu *gpu, Plan *plan)
+static void add_product(const Gpu *gpu, Plan *plan)
 {
+    const Planner *planner = plan->planner;
+    const Tile *tile = plan->tile;
     const Work *work = &plan->work;
     const Schedule *schedule = &work->schedule;
     char entry[PLAN_ENTRY_SIZE];
@@ -290,11 +290,11 @@ bool planner_choose(const Planner *planner, const Work *call, const Gpu *gpu, Pl
     if (planner->few_rows != NULL) {
         try_row_tiles(&search, is_narrow ? &swapped : call, is_narrow);
     }
-    if (search.best_tile == NULL) {
+    if (search.best.tile == NULL) {
         return false;
     }
     *plan = search.best;
-    add_product(plan->planner, search.best_tile, gpu, plan);
+    add_product(gpu, plan);
     for (int step = 1; step < plan->step_count; step++) {
         plan->steps[step].is_programmatic = gpu->sm >= PLANNER_OLDEST_DEPENDENT_LAUNCH_SM;
     }

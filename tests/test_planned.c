@@ -90,6 +90,7 @@ static Plan strict_plan(int64_t m, int64_t n, int64_t k)
 TEST(the_plan_follows_the_shape)
 {
     assert_int_equal(strict_plan(8192, 8192, 8192).work.schedule.tile_cols, 256);
+    assert_true(strict_plan(2, 8192, 8192).work.schedule.tile_rows <= 16);
     assert_contains(strict_plan(3, 8192, 8192).steps[0].entry, "few_rows");
     assert_contains(strict_plan(1, 8192, 8192).steps[0].entry, "few_rows");
     assert_contains(strict_plan(8192, 1, 8192).steps[0].entry, "few_rows");
@@ -163,11 +164,12 @@ static void check_every_row_tile(const char *back_end)
                                       : FORMAT("%dx%dx%d", tile->rows + 1, lines, k);
         const char *transposes = is_narrow ? FORMAT("%c%c", "TN"[is_k_major], "NT"[index % 2])
                                            : FORMAT("%c%c", "NT"[index % 2], "NT"[is_k_major]);
-        for (int splits = 1; splits <= 2; splits++) {
+        static const int SPLITS[] = {1, 2, PLANNER_STREAM_K};
+        for (const int *splits = SPLITS; splits < SPLITS + COUNT(SPLITS); splits++) {
             const int number = PLANNER_REAL_SHAPES.tile_count + 1 + index;
             assert_status(RUN("build/gemmlab", "check", "13", "--on", back_end, "--shape", shape,
                               "--trans", transposes, "--pad", is_narrow ? "1" : "0", "--beta", "2",
-                              "--set", FORMAT("TILE=%d,SPLITS=%d", number, splits)),
+                              "--set", FORMAT("TILE=%d,SPLITS=%d", number, *splits)),
                           0);
         }
     }
